@@ -1,0 +1,53 @@
+"""The leaves, and how a plain callable becomes one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from paramixel.actions.base import ActionLike, BuiltIn
+from paramixel.actions.callback import invoke
+from paramixel.model import checks
+from paramixel.model.action import Action
+from paramixel.model.errors import PolicyException
+from paramixel.model.frame import Frame
+
+
+class Direct(BuiltIn):
+    """Calls `fn`, with the context if it has a required parameter."""
+
+    result_kind = "direct"
+    fn: Callable[..., object]
+
+    def __init__(self, name: str, fn: Callable[..., object]) -> None:
+        super().__init__(name, fn=checks.function("the fn of a Direct", fn))
+
+    def execute(self, frame: Frame) -> None:
+        invoke(frame, self.fn)
+
+
+class Noop(BuiltIn):
+    """Always passes."""
+
+    result_kind = "noop"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+    def execute(self, frame: Frame) -> None:
+        pass
+
+
+def as_action(value: object) -> Action:
+    if isinstance(value, Action):
+        return value
+    if not callable(value) or isinstance(value, type):
+        raise PolicyException(f"expected an Action or a function, not {value!r}")
+    named = value.func if isinstance(value, partial) else value
+    return Direct(getattr(named, "__name__", type(named).__name__), value)
+
+
+def as_actions(values: Iterable[ActionLike]) -> tuple[Action, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise PolicyException(f"children must be a list of actions, not {values!r}")
+    return tuple(map(as_action, values))

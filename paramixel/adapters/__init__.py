@@ -1,0 +1,1 @@
+"""Bridges to unittest, pytest and Dask."""

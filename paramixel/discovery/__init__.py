@@ -1,0 +1,1 @@
+"""Finding, selecting and ordering what to run."""
