@@ -12,6 +12,15 @@ _HOMES = {
     "actions.parallel": ("Parallel",),
     "actions.sequential": ("Sequential",),
     "actions.wrappers": ("Conditional", "Exclusive", "Isolated", "Timeout"),
+    "adapters.dask.scheduler": ("DaskScheduler",),
+    "discovery.decorators": ("action_factory", "disabled", "priority", "tag"),
+    "discovery.resolver": ("Resolver",),
+    "discovery.selector": ("Selector",),
+    "listeners.combining": ("CompositeListener", "SafeListener"),
+    "listeners.default": ("default_listener",),
+    "listeners.status": ("StatusListener",),
+    "listeners.summary": ("SummaryListener",),
+    "listeners.tree": ("TreeSummaryRenderer",),
     "model.action": ("Action",),
     "model.configuration": ("Configuration",),
     "model.context": ("Context",),
@@ -38,6 +47,8 @@ _HOMES = {
     "model.status": ("Status",),
     "model.store": ("Store",),
     "runner": ("Runner",),
+    "support.cleanup": ("Cleanup",),
+    "support.retry": ("Backoff", "Retry"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

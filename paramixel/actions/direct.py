@@ -17,6 +17,7 @@ class Direct(BuiltIn):
     """Calls `fn`, with the context if it has a required parameter."""
 
     result_kind = "direct"
+    always_leaf = True
     fn: Callable[..., object]
 
     def __init__(self, name: str, fn: Callable[..., object]) -> None:
@@ -30,6 +31,7 @@ class Noop(BuiltIn):
     """Always passes."""
 
     result_kind = "noop"
+    always_leaf = True
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

@@ -43,8 +43,14 @@ class Action:
     result_kind = "custom"
     pinned_id: str | None = None
     """The result's id, in place of the path of names."""
+    id_segment: str | None = None
+    """The last part of the id, in place of the name. It keeps `x#2` stable when `x` is deselected."""
+    start_priority = 0
+    """Among the units of a Parallel, a higher one starts first however quick it is."""
     time_limit: float | None = None
     """Seconds for this node. For a leaf it replaces the `timeout` setting, and 0 means no limit."""
+    always_leaf = False
+    """Whether every instance of the class is a leaf with a sound name, and so needs no checking."""
     wants_isolation = False
     absorbs_failures = True
     """Whether it can pass although a child failed."""

@@ -14,7 +14,7 @@ class Status(Enum):
     FAILED = "failed"
 
     def __str__(self) -> str:
-        return self.value
+        return self.name.lower()
 
 
 # Looking a member up on its class is slow enough to show in the per-test cost.
