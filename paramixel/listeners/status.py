@@ -119,7 +119,8 @@ class StatusListener(Listener):
         report = self._runner.report
         if report.cancelled and not self._said_cancelled:
             self._said_cancelled = True
-            text = f"by {safe_line(report.cancelled)}: {counted(len(self._runner.running()), 'test')} still running"
+            running = counted(len(self._runner.running()), "test")
+            text = f"by {safe_line(report.cancelled)}: {running} still running"
             hint = "; a second signal kills at once" if report.signal else ""
             self._pending.append(self._layout.notice("Cancelled", text + hint))
 

@@ -47,7 +47,7 @@ def summary_text(report: Report, layout: Layout) -> Iterator[str]:
     unusual = [node for node in report.root.walk() if node.attempts or node.lost or node.flaky]
     unusual.sort(key=_by_id)
     failures = sorted(filter(went_wrong, report.tests), key=_by_id) if _has_failures(report) else []
-    remarks = {failure: "" for failure in failures}
+    remarks = dict.fromkeys(failures, "")
     for node in unusual:
         if node.in_hook or (node.flaky and report.configuration.verbose):
             remark = f" (another run of this {node.role})" if node.in_hook else " (a failed try)"
