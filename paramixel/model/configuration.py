@@ -12,15 +12,22 @@ from paramixel.model import setting_forms as forms
 from paramixel.model.errors import ConfigurationException
 from paramixel.model.setting_sources import Source, environment_source, pyproject_source
 
+START_METHODS = ("auto", "fork", "spawn")
+FRAMEWORKS = ("auto", "unittest", "pytest")
+SPLITS = ("auto", "file", "test")
+
 
 class Setting:
     """A row of the table that flags, variables, pyproject.toml and keywords are all read by."""
 
-    def __init__(self, default: object, form: forms.Form[object], *, is_path: bool = False) -> None:
+    def __init__(
+        self, default: object, form: forms.Form[object], *, is_path: bool = False, commas: bool = False
+    ) -> None:
         self.default = default
         self.form = form
         self.is_path = is_path
-        self.is_list = isinstance(default, tuple | Mapping)
+        self.commas = commas
+        """Whether a variable may hold several values, with commas between."""
 
 
 _setting: Callable[..., Any] = Setting
@@ -34,11 +41,11 @@ class Configuration(Mapping[str, Any]):
 
     processes: int | None = _setting(None, forms.processes)
     """None is one for each CPU that this process may use."""
-    start_method: str = _setting("auto", forms.one_of("auto", "fork", "spawn"))
+    start_method: str = _setting("auto", forms.one_of(*START_METHODS))
     isolate: bool = _setting(False, forms.switch)
     dask: str | None = _setting(None, forms.text)
-    framework: str = _setting("auto", forms.one_of("auto", "unittest", "pytest"))
-    split: str = _setting("auto", forms.one_of("auto", "file", "test"))
+    framework: str = _setting("auto", forms.one_of(*FRAMEWORKS))
+    split: str = _setting("auto", forms.one_of(*SPLITS))
 
     timeout: float | None = _setting(None, forms.limit)
     grace: float = _setting(5.0, forms.seconds)
@@ -50,9 +57,9 @@ class Configuration(Mapping[str, Any]):
     failure_on_abort: bool = _setting(True, forms.switch)
 
     keyword: tuple[str, ...] = _setting((), forms.several(forms.text))
-    tag: str | None = _setting(None, forms.regex)
-    package: str | None = _setting(None, forms.regex)
-    class_: str | None = _setting(None, forms.regex)
+    tag: tuple[str, ...] = _setting((), forms.several(forms.regex))
+    package: tuple[str, ...] = _setting((), forms.several(forms.regex))
+    class_: tuple[str, ...] = _setting((), forms.several(forms.regex))
     last_failed: bool = _setting(False, forms.switch)
     shuffle: int | None = _setting(None, forms.seed)
     """The seed. True picks one."""
@@ -68,10 +75,10 @@ class Configuration(Mapping[str, Any]):
     """How many of the slowest tests to show. 0 shows all."""
     slow: float = _setting(30.0, forms.seconds)
     tree: bool = _setting(False, forms.switch)
-    report: tuple[str, ...] = _setting((), forms.several(forms.path), is_path=True)
-    listener: tuple[str, ...] = _setting((), forms.several(forms.object_name))
+    report: tuple[str, ...] = _setting((), forms.several(forms.path), is_path=True, commas=True)
+    listener: tuple[str, ...] = _setting((), forms.several(forms.object_name), commas=True)
     cache_dir: str = _setting(".paramixel_cache", forms.path, is_path=True)
-    define: Mapping[str, Any] = _setting(MappingProxyType({}), forms.definitions)
+    define: Mapping[str, Any] = _setting(MappingProxyType({}), forms.definitions, commas=True)
 
     def __init__(self, **settings: Any) -> None:
         vars(self).update(_DEFAULTS, **_read(Source(settings)))
@@ -148,7 +155,7 @@ def _name_of(key: str, source: Source) -> str:
 def _value_of(row: Setting, key: str, given: Any, source: Source) -> object:
     if given is None and row.default is None:
         return None
-    split = row.is_list and source.commas_separate
+    split = row.commas and source.commas_separate
     try:
         value: Any = row.form([part.strip() for part in given.split(",")] if split else given)
     except ValueError as wanted:
@@ -156,5 +163,5 @@ def _value_of(row: Setting, key: str, given: Any, source: Source) -> object:
         raise ConfigurationException(f"{source.describe(key)} must be {wanted}, not {shown!r}") from None
     if row.is_path and source.folder:
         anchor = partial(os.path.join, source.folder)
-        return tuple(map(anchor, value)) if row.is_list else anchor(value)
+        return tuple(map(anchor, value)) if isinstance(value, tuple) else anchor(value)
     return value

@@ -1,0 +1,30 @@
+"""Narrowing a tree to what failed last time."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+
+from paramixel.actions.container import Container
+from paramixel.discovery.order import body_slots, is_dependent
+from paramixel.model.action import Action
+from paramixel.model.ids import child_ids, root_id
+
+
+def ids_to_rerun(root: Action, failed: Set[str]) -> list[str]:
+    """Those of `failed` that are in the tree, and the steps that they depend on. For `prune_to_ids`."""
+    return _needed(root, root_id(root), failed) if failed else []
+
+
+def _needed(action: Action, id: str, failed: Set[str]) -> list[str]:
+    if id in failed:
+        return [id]
+    if not action.children:
+        return []
+    ids, slots = child_ids(id, action), body_slots(action)
+    found = {slot: needed for slot in slots if (needed := _needed(action.children[slot], ids[slot], failed))}
+    if not found or not is_dependent(action):
+        return [each for needed in found.values() for each in needed]
+    if isinstance(action, Container) and action.policy.shuffle and len(slots) > 1:
+        return [id]  # Any of the steps may have come first.
+    last = max(found)
+    return [ids[slot] for slot in slots if slot < last] + found[last]
