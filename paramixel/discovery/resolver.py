@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from paramixel.actions.parallel import Parallel
 from paramixel.discovery.collection import Collection
+from paramixel.discovery.decorators import tags_of
 from paramixel.discovery.errors import Guard, NeedsPytest
+from paramixel.discovery.loader import no_garbage_collection
 from paramixel.discovery.prune import prune, prune_to_ids, unknown_ids
 from paramixel.discovery.selector import Selector
-from paramixel.discovery.targets import Targets, default_target
+from paramixel.discovery.targets import Targets, default_target, not_found
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ResolverException
@@ -52,45 +53,49 @@ class Resolver:
         if self.configuration.framework == "pytest":
             raise NeedsPytest("the framework is set to pytest")
         texts = [str(target) for target in ([targets] if isinstance(targets, str) else targets)]
-        # Nearly all that discovery makes stays alive, so collecting would be wasted time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return self._resolve(texts or [default_target()], selector or Selector(), list(search))
-        finally:
-            if collecting:
-                gc.enable()
+        selector = selector or Selector()
+        with no_garbage_collection():
+            root = self._tree_of(texts, selector, list(search))
+            selected = root if selector.ids is None else prune_to_ids(root, selector.ids)
+            if selected is not None and (selector.keyword or selector.asks_origin):
+                selected = prune(selected, lambda id, test: _accepts(selector, id, test))
+        return selected or root.keeping({})
 
-    def _resolve(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
-        targets = Targets(texts, self._guard)
+    def _tree_of(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
+        targets = Targets(texts or [default_target()], self._guard)
         collection = Collection(self.configuration, selector, self._guard)
-        collection.add(targets.sources)
-        ids = targets.ids + collection.unresolved
+        found = list(zip(targets.sources, collection.add(targets.sources, wanted=True), strict=True))
+        ids = targets.ids + [source.target for source, finding in found if finding.is_unresolved]
+        # The id of an action or a doctest can also be the name of a folder or module with no tests.
+        fruitful = {source.target for source, finding in found if not finding.is_empty}
+        guesses = [text for text in texts if text not in fruitful and text not in ids and _may_be_id(text)]
         root = collection.root()
-        if ids:
-            root = self._with_ids(collection, targets, ids, search)
-        selected: Parallel | None = root
-        if selector.ids is not None:
-            selected = prune_to_ids(root, selector.ids)
-        if selected is not None and (selector.keyword or selector.asks_origin):
-            selected = prune(selected, lambda id, test: _accepts(selector, id, test))
-        return root.keeping({}) if selected is None else selected
-
-    def _with_ids(
-        self, collection: Collection, targets: Targets, ids: list[str], search: list[str]
-    ) -> Parallel:
-        """Widen the search step by step, since each step imports more that could be slow or broken."""
-        steps = targets.places_for(ids, search)
-        while missing := unknown_ids(root := collection.root(), ids):
-            sources = next(steps, None)
+        if not ids and not guesses:
+            return root
+        # Step by step, since each step imports more that could be slow or broken.
+        places = targets.places_for(ids + guesses, search)
+        while missing := unknown_ids(root, ids + guesses):
+            required = [id for id in missing if id in ids]
+            try:
+                sources = next(places, None)
+                if sources is not None:
+                    collection.add(sources, wanted=False)
+            except ResolverException as error:
+                if not required:
+                    break
+                if isinstance(error, NeedsPytest):
+                    raise
+                raise ResolverException(f"{not_found(required[0])}\nThe search ended at {error}") from error
             if sources is None:
-                missing = [id for id in missing if not collection.settle_without_id(id)]
-                if missing and not collection.has_deselected:
-                    raise ResolverException(targets.not_found(missing[0]))
-                root = collection.root()
+                if required and not collection.has_deselected:
+                    raise ResolverException(not_found(required[0]))
                 break
-            collection.add(sources, wanted=False)
-        return prune_to_ids(root, [*ids, *collection.wanted_ids]) or root.keeping({})
+            root = collection.root()
+        return prune_to_ids(root, ids + guesses + collection.wanted_ids()) or root.keeping({})
+
+
+def _may_be_id(text: str) -> bool:
+    return not (text.endswith((".py", "/")) or text.startswith((".", "/")) or text == default_target())
 
 
 def _accepts(selector: Selector, id: str, test: Action) -> bool:
@@ -99,7 +104,5 @@ def _accepts(selector: Selector, id: str, test: Action) -> bool:
     # A factory was judged by its origin before it was called.
     if not selector.asks_origin or not hasattr(test, "unittest_origin"):
         return True
-    from paramixel.discovery.decorators import tags_of
-
     module, class_name, marked = test.unittest_origin()
     return selector.accepts_origin(module, class_name, tags_of(*marked))

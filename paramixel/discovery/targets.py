@@ -1,0 +1,136 @@
+"""What each target on the command line stands for."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+
+from paramixel.discovery.errors import Guard, NeedsPytest
+from paramixel.discovery.importer import put_first_on_path
+from paramixel.discovery.sources import Source, module_name, search_folder, steps_from, with_names
+from paramixel.model.errors import ResolverException, SkipException
+
+_PATTERN = "test*.py"
+
+
+def default_target() -> str:
+    return "tests" if os.path.isdir("tests") else "."
+
+
+class Targets:
+    """Paths and dotted names become `sources`. What is neither may be a result id."""
+
+    def __init__(self, texts: list[str], guard: Guard) -> None:
+        self._guard = guard
+        self.ids: list[str] = []
+        here = os.getcwd()
+        if here not in sys.path:
+            put_first_on_path(here)
+        found: list[Source] = []
+        for text in dict.fromkeys(texts):
+            sources = self._sources_of(text)
+            if sources is None:
+                self.ids.append(text)
+            else:
+                found += (source._replace(target=text) for source in sources)
+        self.sources = with_names(found)
+
+    def places_for(self, ids: list[str], search: list[str]) -> Iterator[list[Source]]:
+        """Ever more sources in which these ids might be."""
+        names = [re.split("[/#]", id)[0] for id in ids]
+        own = [
+            source for name in names for source in self._named(name) or () if source.member or name not in ids
+        ]
+        yield with_names([source._replace(member=()) for source in own])
+        for texts in search, [default_target()]:
+            try:
+                sources = Targets(texts, self._guard).sources
+            except ResolverException:
+                if texts is search:  # What an earlier run was given may be gone.
+                    continue
+                raise
+            yield [s for s in sources if any(f"{name}.".startswith(f"{s.name}.") for name in names)]
+            yield sources
+
+    def _sources_of(self, text: str) -> list[Source] | None:
+        path = os.path.abspath(text)
+        if not text.strip():
+            raise ResolverException("a target cannot be blank")
+        if os.path.isdir(path):
+            return [Source(file, pattern=_PATTERN) for file in search_folder(path)]
+        if text.endswith(".py"):
+            if os.path.exists(path):
+                return [Source(path)]
+            raise ResolverException(f"no such file: {text}")
+        file, separator, _ = text.partition("::")
+        if separator and os.path.exists(file):
+            raise NeedsPytest(f"{text} is a pytest node id")
+        return None if "/" in text or "#" in text else self._named(text)
+
+    def _named(self, text: str) -> list[Source] | None:
+        """By the longest part of a dotted name that is a module."""
+        parts = text.split(".")
+        module = None
+        for count in range(1, len(parts) + 1):
+            name = ".".join(parts[:count])
+            if not parts[count - 1] or (module and module.submodule_search_locations is None):
+                break
+            try:
+                # Finding a module imports its package.
+                doing = f"importing {name.rpartition('.')[0]}"
+                spec = self._guard.call(doing, (module and module.origin) or text, _spec_of, name)
+            except SkipException:
+                assert module is not None
+                return [_source_of(module)]
+            if spec is None:
+                break
+            module = spec
+        if module is None:
+            return None
+        member = tuple(parts[module.name.count(".") + 1 :])
+        if member or module.submodule_search_locations is None:
+            return [_source_of(module)._replace(member=member)] if module.has_location else None
+        return [
+            _source_in_package(module, folder, file)
+            for folder in map(os.path.abspath, module.submodule_search_locations)
+            if os.path.isdir(folder)
+            for file in search_folder(folder)
+        ]
+
+
+def not_found(target: str) -> str:
+    if os.path.isfile(target):
+        return f"{target} is not a Python file"
+    return f"cannot find {target!r}: it is not a folder, a file, a module, a name in one, or the id of a test"
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    try:
+        spec = find_spec(name)
+    except ValueError:
+        if name not in sys.modules:
+            raise
+        return None  # Imported, but from nowhere, as `__main__` can be.
+    return spec if spec is None or spec.name == name else None
+
+
+def _source_of(spec: ModuleSpec) -> Source:
+    return _in_namespace(Source(os.path.abspath(spec.origin or spec.name), spec.name))
+
+
+def _source_in_package(package: ModuleSpec, folder: str, file: str) -> Source:
+    name = module_name([*package.name.split("."), *steps_from(folder, file)])
+    return _in_namespace(Source(file, name, pattern=_PATTERN))
+
+
+def _in_namespace(source: Source) -> Source:
+    """`tests.test_cart` imports what lies beside it just as `tests/test_cart.py` does."""
+    here = os.getcwd()
+    is_local = (
+        source.file.startswith(here + os.sep) and module_name(steps_from(here, source.file)) == source.name
+    )
+    return source._replace(root=here) if is_local and source.file.endswith(".py") else source
