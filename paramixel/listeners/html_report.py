@@ -13,7 +13,6 @@ from paramixel.model.report import Report
 from paramixel.model.result import Result
 
 _ROWS_AT_ONCE = 5000
-_IS_COUNTED, _IS_LEAF, _RAN, _IS_ATTEMPT = 1, 2, 4, 8
 
 
 def render(report: Report) -> Iterator[str]:
@@ -56,10 +55,7 @@ def _rows(report: Report) -> Iterator[list[object]]:
             attempt or safe_line(result.name),
             0 if not attempt and result.id == f"{parent_id}/{result.name}" else safe_line(result.id),
             word_for(result),
-            result.counted * _IS_COUNTED
-            | result.leaf * _IS_LEAF
-            | result.ran * _RAN
-            | bool(attempt) * _IS_ATTEMPT,
+            result.counted | result.leaf << 1 | result.ran << 2 | bool(attempt) << 3,
             round(result.started * 1e6),
             round(result.duration * 1e6),
             result.worker,

@@ -44,7 +44,7 @@ def load_report(path: Path) -> Report:
         reason = error.strerror
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         reason = f"it is not JSON ({error})"
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, ConfigurationException) as error:
         reason = str(error)
     raise ConfigurationException(f"cannot read the report {os.fspath(path)!r}: {reason}")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
 from rich.console import Console as RichConsole
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
@@ -59,4 +60,9 @@ class Progress:
 
 def _tail(text: str, width: int) -> str:
     """The end of an id says the most."""
-    return text if len(text) <= width else "..." + text[len(text) - max(0, width - 3) :]
+    if cell_len(text) <= width:
+        return text
+    text = text[-max(1, width) :]
+    while text and cell_len(text) > width - 3:
+        text = text[1:]
+    return f"...{text}"

@@ -19,7 +19,7 @@ _DISPLAY_AFTER = 0.4
 _REDRAW_BUSY = 0.1
 _REDRAW_IDLE = 1.0
 _ERASE = "\r\x1b[J"
-_MAY_PASS_OVER_CHILDREN = ("loop", "until", "conditional")
+_LOOPS = ("loop", "until")
 
 
 class StatusListener(Listener):
@@ -66,6 +66,9 @@ class StatusListener(Listener):
     def run_waiting(self, runner: Run) -> float | None:
         now = runner.elapsed()
         self._notice_cancellation()
+        if runner.report.debugging:
+            self._flush()
+            self._slow, self._progress, self._wants_display = None, None, False
         wake_times = []
         if self._slow:
             for result, age in self._slow.overdue(runner, now):
@@ -106,7 +109,9 @@ class StatusListener(Listener):
             note = ""  # The summary has it.
         self._finished += result.leaf and not result.in_hook
         self._failed += result.status is FAILED and not result.tentative
-        if word in ("PASS", "SKIP", "TRY") and (self._quiet or (result.in_hook and not self._verbose)):
+        if word in ("PASS", "SKIP") and (self._quiet or (result.in_hook and not self._verbose)):
+            return
+        if word == "TRY" and self._quiet:
             return
         notes = [note] if note else []
         if result.role != "body":
@@ -145,7 +150,10 @@ class StatusListener(Listener):
 
 def _was_not_needed(result: Result) -> bool:
     """Whether it lies in an unused iteration or below a false condition, and so is no skipped test."""
-    ancestor = result.parent
-    while ancestor and not ancestor.ran:
-        ancestor = ancestor.parent
-    return ancestor is not None and ancestor.kind in _MAY_PASS_OVER_CHILDREN
+    node = result
+    # Skipped ancestors are announced later, so only their lack of a start tells them from running ones.
+    while (parent := node.parent) and not parent.started:
+        if parent.kind in _LOOPS and node.id.rpartition("#")[2].isdigit():
+            return True  # A loop that never ran counts as one iteration.
+        node = parent
+    return parent is not None and parent.kind in (*_LOOPS, "conditional")

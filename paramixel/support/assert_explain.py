@@ -83,7 +83,7 @@ class _Explanation:
         claim = self._claim(self._test, negated=False)
         if not self._named:
             return ""
-        named = [f"{source} = {value}" for source, value in self._named.items()]
+        named = [f"{source} = {value}" for source, value in self._named.items() if source != value]
         return "\n  ".join([f"assert {claim}", *named, *self._differences])
 
     def _collect(self, operand: ast.expr) -> ast.expr:

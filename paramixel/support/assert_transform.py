@@ -73,7 +73,7 @@ def _rewrite_within(node: ast.AST, in_function: bool) -> bool:
         in_function = not isinstance(node, ast.ClassDef)
     changed = False
     for field in _BLOCKS:
-        block = getattr(node, field, ())
+        block: Any = getattr(node, field, ())
         for index, statement in enumerate(block):
             if not isinstance(statement, ast.Assert):
                 changed |= _rewrite_within(statement, in_function)
