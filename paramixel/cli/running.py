@@ -1,0 +1,72 @@
+"""`paramixel run`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from paramixel.cli.selection import discover, narrow, prepare_to_import
+from paramixel.discovery.errors import NeedsPytest
+from paramixel.discovery.history import History
+from paramixel.listeners.combining import CompositeListener
+from paramixel.listeners.default import default_listener
+from paramixel.model.report import EXIT_NO_TESTS, EXIT_OK
+from paramixel.runner import Runner
+
+if TYPE_CHECKING:
+    from paramixel.cli.main_process import MainProcess
+    from paramixel.cli.order import Order
+    from paramixel.model.configuration import Configuration
+    from paramixel.model.listener import Listener
+
+
+def perform(order: Order, process: MainProcess) -> int:
+    configuration, targets = order.configuration(), order.arguments
+    process.shutdown.grace = configuration.grace
+    # In these cases the user's code runs in this process, and may leave anything behind.
+    if configuration.listener or configuration.processes == 0 or configuration.pdb:
+        process.shutdown.needs_teardown = True
+    if configuration.report:
+        from paramixel.listeners.reports import check_report_paths
+
+        check_report_paths(configuration.report)
+    history = History(configuration.cache_dir)
+    targets_are_paths = all(map(os.path.exists, targets))
+    prepare_to_import(configuration)
+    listener = _listener(configuration, process)
+    try:
+        found = discover(targets, configuration, history, process.note_import)
+    except NeedsPytest as need:
+        return _run_with_pytest(need)
+    root = narrow(found, configuration, history)
+
+    runner = Runner(configuration, listener)
+    process.hand_over_to(runner)
+    # Starting the slowest first would undo a shuffle, and make its order depend on the cache.
+    durations = history.durations if configuration.shuffle is None else None
+    result = runner.run(root, hooks=getattr(found, "worker_hooks", None), durations=durations)
+
+    report = runner.report
+    is_whole = targets_are_paths and root is found and not (report.cancelled or _selects(configuration))
+    history.record(result, partial=not is_whole, targets=targets)
+    is_empty = not found.children or not (report.planned or report.tests or configuration.shard)
+    return EXIT_NO_TESTS if is_empty and report.exit_code == EXIT_OK else report.exit_code
+
+
+def _run_with_pytest(need: NeedsPytest) -> int:
+    """Where a run passes to real pytest. Without an adapter for that, it exits 2 with the reason."""
+    raise need
+
+
+def _listener(configuration: Configuration, process: MainProcess) -> Listener:
+    if not configuration.listener:
+        return default_listener()
+    from paramixel.cli.user_listeners import load_listener
+
+    # The console comes last, so that the summary is the last line.
+    own = [load_listener(name, process.note_import) for name in configuration.listener]
+    return CompositeListener(*own, default_listener())
+
+
+def _selects(configuration: Configuration) -> bool:
+    return bool(configuration.keyword or configuration.tag or configuration.package or configuration.class_)
