@@ -20,7 +20,6 @@ class BuiltIn(Action):
     """Immutable, so that one instance can stand in a tree many times."""
 
     absorbs_failures = False
-    resumes_after_crash = True
 
     def __init__(self, name: str, **fields: object) -> None:
         vars(self).update(fields, name=checks.text("an action's name", name))
@@ -42,6 +41,8 @@ class BuiltIn(Action):
 
 
 class Composite(BuiltIn):
+    resumes_after_crash = True
+
     def is_leaf(self) -> bool:
         return False
 

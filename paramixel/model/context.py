@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from paramixel.model.configuration import Configuration
     from paramixel.model.frame import Frame
     from paramixel.model.result import Result
+    from paramixel.model.scheduler import AsyncScheduler
     from paramixel.model.store import Store
 
 _REQUIRED: Any = object()
@@ -98,6 +99,8 @@ class Context:
         """Record `action` and everything in it as skipped."""
         return self._frame.skip_action(action)
 
-    def run_async(self, action: Action | Callable[..., object]) -> Future[Result]:
-        """Run `action` on the effective scheduler. The caller does not finish before it."""
-        return self._frame.run_async(action, self._scope)
+    def run_async(
+        self, action: Action | Callable[..., object], *, scheduler: AsyncScheduler | None = None
+    ) -> Future[Result]:
+        """Run `action` on `scheduler`, or the effective one. The caller does not finish before it."""
+        return self._frame.run_async(action, self._scope, scheduler)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from paramixel.model.configuration import Configuration
     from paramixel.model.context import Context, Scope
     from paramixel.model.result import Result
+    from paramixel.model.scheduler import AsyncScheduler
     from paramixel.model.status import Status
 
 T = TypeVar("T")
@@ -94,4 +95,4 @@ class Frame(Protocol):
 
     def skip_action(self, action: object) -> Result: ...
 
-    def run_async(self, action: object, scope: Scope) -> Future[Result]: ...
+    def run_async(self, action: object, scope: Scope, scheduler: AsyncScheduler | None) -> Future[Result]: ...

@@ -38,6 +38,8 @@ class Report:
         """Leaks, broken listeners and the like. They change no outcome."""
         self.cancelled = ""
         """Why the run stopped early, such as `SIGINT` or `fail-fast`."""
+        self.debugging = False
+        """Whether a worker has opened a debugger on the terminal."""
         self.signal: int | None = None
         self.tests: list[Result] = []
         """The counted results, in tree order."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from paramixel.model.checks import whole_number
 
@@ -34,7 +34,7 @@ class ProcessPool(AsyncScheduler):
         self.inherit = inherit
 
     def run_async(self, action: Action, context: Context) -> Future[Result]:
-        return context.run_async(action)
+        return context.run_async(action, scheduler=self)
 
 
 class ThreadPool(AsyncScheduler):
@@ -44,4 +44,12 @@ class ThreadPool(AsyncScheduler):
         self.threads = whole_number("threads", threads)
 
     def run_async(self, action: Action, context: Context) -> Future[Result]:
-        return context.run_async(action)
+        return context.run_async(action, scheduler=self)
+
+
+class RemoteScheduler(ProcessPool):
+    """Worker processes on other machines. They have slots of their own, beside the run's."""
+
+    def open_site(self, spec: Any) -> Any:
+        """Called in the parent, once a run: a `process.site.Site` for this `WorkerSpec`."""
+        raise NotImplementedError

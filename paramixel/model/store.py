@@ -14,5 +14,8 @@ class Store(MutableMapping[str, Any]):
         """Replace the value with `function(old value or None)`, and return the new one."""
 
     @abstractmethod
-    def edit(self, key: str) -> AbstractContextManager[Any]:
-        """Hold the key for a `with` block, and store the value as the block left it."""
+    def edit(self, key: str, default: Any = ...) -> AbstractContextManager[Any]:
+        """Hold the key for a `with` block, and store the value as the block left it.
+
+        A missing key starts from `default`, or raises KeyError when there is none.
+        """

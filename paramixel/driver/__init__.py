@@ -1,0 +1,1 @@
+"""The parent's event loops, which connect the engine to workers."""

@@ -1,0 +1,134 @@
+"""The parent's one loop: waits for workers, signals and timers, and feeds the engine."""
+
+from __future__ import annotations
+
+import os
+import select
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from paramixel.model.events import Covered, Payload
+from paramixel.process.site import LocalSite, Site
+from paramixel.worker import coverage
+
+if TYPE_CHECKING:
+    from paramixel.driver.signals import Interruptions
+    from paramixel.engine.engine import Engine
+    from paramixel.engine.workers import Site as EngineSite
+    from paramixel.model.action import Action
+    from paramixel.model.report import Report
+    from paramixel.model.scheduler import RemoteScheduler
+    from paramixel.worker.spec import WorkerSpec
+
+HOLD_OFF = 0.02
+"""After reading results, how long to let more gather. A worker that needs an answer rings at once."""
+_LONGEST_WAIT = 3600.0
+
+
+class Pool:
+    """Implements `engine.workers.Sites`."""
+
+    def __init__(self, home: Site, spec: WorkerSpec) -> None:
+        self.home = home
+        self._spec = spec
+        self._sites: list[Site] = [home]
+        self._remotes: dict[RemoteScheduler, Site] = {}
+        self._reading: Site = home
+
+    def inherited(self, number: int) -> Site:
+        assert isinstance(self._reading, LocalSite)
+        self._sites.append(LocalSite(self._reading.take_nursery(number), has_tree=True))
+        return self._sites[-1]
+
+    def remote(self, scheduler: RemoteScheduler) -> Site:
+        if scheduler not in self._remotes:
+            self._remotes[scheduler] = scheduler.open_site(self._spec)
+            self._sites.append(self._remotes[scheduler])
+        return self._remotes[scheduler]
+
+    def close(self, site: EngineSite) -> None:
+        for each in self._sites:
+            if each is site:
+                each.close(kill=False)
+
+    def halt(self) -> None:
+        for site in self._sites:
+            site.halt()
+
+    def pack(self, action: Action) -> Payload:
+        from paramixel.process.cloud import pack
+
+        return pack(action)
+
+    def run(
+        self,
+        engine: Engine,
+        report: Report,
+        interruptions: Interruptions,
+        now: Callable[[], float],
+        waiting: Callable[[], float | None],
+    ) -> None:
+        alarm, sound = os.pipe()
+        interruptions.wake = lambda: os.write(sound, b"!")
+        try:
+            quiet_until = 0.0
+            while True:
+                if interruptions.act(engine, report, now()):
+                    engine.abandon("a second signal", now())
+                elif self.home.ended:
+                    report.errors.append("the process that starts and watches the workers has died")
+                    engine.abandon("the loss of the workers", now())
+                due = engine.advance(now())
+                if engine.done:
+                    return
+                wanted = waiting()
+                time = now()
+                eager = time >= quiet_until
+                deadlines = (due, None if wanted is None else time + wanted, None if eager else quiet_until)
+                until = min((each for each in deadlines if each is not None), default=time + _LONGEST_WAIT)
+                ready = self._wait({alarm: select.POLLIN}, eager, min(until - time, _LONGEST_WAIT))
+                if alarm in ready:
+                    os.read(alarm, 64)
+                time = now()
+                # Nothing may be decided by the clock on stale news.
+                everything = time >= until or alarm in ready
+                if self._read(engine, ready, everything, now) and time >= quiet_until:
+                    quiet_until = time + HOLD_OFF
+        finally:
+            interruptions.wake = lambda: None
+            os.close(alarm)
+            os.close(sound)
+
+    def end(self, engine: Engine | None, now: Callable[[], float]) -> None:
+        """Kill whatever is left, and hear of the leaks. The keeper goes last, since it adopts the rest."""
+        for site in reversed(self._sites[:]):
+            site.close(kill=True)
+            while not site.ended:
+                for number, event in site.read(self._wait({}, False, _LONGEST_WAIT), False):
+                    if engine is not None and number < 0:
+                        with suppress(Exception):
+                            engine.handle(number, event, now())
+            self._sites = [each for each in self._sites if each is not site]
+
+    def _wait(self, wanted: dict[int, int], eager: bool, seconds: float) -> set[int]:
+        poll = select.poll()
+        for site in self._sites:
+            wanted.update(site.descriptors(eager))
+        for descriptor, mask in wanted.items():
+            poll.register(descriptor, mask)
+        return {descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)}
+
+    def _read(self, engine: Engine, ready: set[int], everything: bool, now: Callable[[], float]) -> bool:
+        heard = False
+        for site in self._sites[:]:
+            self._reading = site
+            for number, event in site.read(ready, everything):
+                heard = True
+                if type(event) is Covered:
+                    coverage.merge(event.data)
+                else:
+                    engine.handle(number, event, now())
+            if site.ended and site is not self.home:
+                self._sites.remove(site)
+        return heard

@@ -1,0 +1,100 @@
+"""The named locks of `Exclusive`. A holder is a node, so a lock is kept across a crash."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable
+
+from paramixel.model.action import Path
+
+
+class Waiter:
+    def __init__(self, path: Path, lock: str, slots: int, wake: Callable[[str | None], None]) -> None:
+        self.path = path
+        self.lock = lock
+        self.slots = slots
+        self.wake = wake
+        """Called with None when it gets the lock, or with why it stopped waiting."""
+
+
+class Locks:
+    def __init__(self) -> None:
+        self.held: dict[Path, str] = {}
+        self._holders: Counter[str] = Counter()
+        self._waiters: dict[str, deque[Waiter]] = {}
+        self._slots: dict[str, int] = {}
+        self._wanted_below: dict[Path, Counter[str]] = {}
+        """For each holder, the locks that nodes inside it wait for. It cannot finish before they do."""
+
+    def holders_above(self, path: Path) -> list[Path]:
+        return [holder for holder in self.held if path[: len(holder)] == holder]
+
+    def try_acquire(self, path: Path, lock: str, slots: int) -> bool:
+        self._slots[lock] = slots
+        if any(self.held[holder] == lock for holder in self.holders_above(path)):
+            return True
+        if self._holders[lock] >= slots:
+            return False
+        self.held[path] = lock
+        self._holders[lock] += 1
+        self._wanted_below[path] = Counter()
+        return True
+
+    def wait(self, waiter: Waiter) -> str | None:
+        """Queue it, unless it would wait for ever. Then say why."""
+        holders = self._count(waiter, 1)
+        stuck = self._deadlocked() if holders else set()
+        if waiter.lock in stuck:
+            self._count(waiter, -1)
+            holding = ", ".join(repr(self.held[holder]) for holder in holders)
+            involved = ", ".join(sorted(map(repr, stuck)))
+            return (
+                f"deadlock: waiting for the lock {waiter.lock!r} while holding {holding} "
+                f"would never end (locks involved: {involved})"
+            )
+        self._waiters.setdefault(waiter.lock, deque()).append(waiter)
+        return None
+
+    def release_within(self, path: Path) -> None:
+        """Free what this finished node held, and any lock taken for a child that never ran."""
+        for holder in [holder for holder in self.held if holder[: len(path)] == path]:
+            lock = self.held.pop(holder)
+            self._holders[lock] -= 1
+            del self._wanted_below[holder]
+            queue = self._waiters.get(lock)
+            while queue and self.try_acquire(queue[0].path, lock, queue[0].slots):
+                waiter = queue.popleft()
+                self._count(waiter, -1)
+                waiter.wake(None)
+
+    def dismiss(self, chosen: Callable[[Waiter], bool], reason: str) -> None:
+        for lock, queue in list(self._waiters.items()):
+            leaving = [waiter for waiter in queue if chosen(waiter)]
+            if leaving:
+                gone = set(leaving)
+                self._waiters[lock] = deque(waiter for waiter in queue if waiter not in gone)
+            for waiter in leaving:
+                self._count(waiter, -1)
+                waiter.wake(reason)
+
+    def has_waiter_within(self, path: Path) -> bool:
+        return any(each.path[: len(path)] == path for queue in self._waiters.values() for each in queue)
+
+    def _count(self, waiter: Waiter, change: int) -> list[Path]:
+        holders = [holder for holder in self.holders_above(waiter.path) if holder != waiter.path]
+        for holder in holders:
+            self._wanted_below[holder][waiter.lock] += change
+        return holders
+
+    def _deadlocked(self) -> set[str]:
+        """The full locks whose every holder waits, within itself, for such a lock."""
+        stuck = {lock for lock, count in self._holders.items() if count >= self._slots[lock]}
+        while True:
+            freed = {
+                lock
+                for holder, lock in self.held.items()
+                if lock in stuck and stuck.isdisjoint(+self._wanted_below[holder])
+            }
+            if not freed:
+                return stuck
+            stuck -= freed

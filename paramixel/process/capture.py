@@ -1,0 +1,84 @@
+"""Output at the level of file descriptors, in files that outlive the process that wrote them."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from os import SEEK_END, dup2, ftruncate, lseek, pread
+
+from paramixel.model.events import Fields
+from paramixel.process import linux
+
+KEPT = 256 * 1024
+"""Bytes kept from the start of a test's stream, and as many from its end."""
+
+
+class CaptureFiles:
+    """A worker's descriptors 1 and 2, and its stack dumps. Each holds only what is not yet reported."""
+
+    def __init__(self, stdout: int, stderr: int, stack: int) -> None:
+        self.stdout = stdout
+        self.stderr = stderr
+        self.stack = stack
+
+    @classmethod
+    def create(cls) -> CaptureFiles:
+        files = [linux.anonymous_file() for _ in range(3)]
+        for file in files:
+            fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+        return cls(*files)
+
+    def descriptors(self) -> tuple[int, int, int]:
+        return self.stdout, self.stderr, self.stack
+
+    def redirect(self) -> None:
+        dup2(self.stdout, 1)
+        dup2(self.stderr, 2)
+
+    def take_output(self) -> Fields | None:
+        stdout_size, stderr_size = lseek(self.stdout, 0, SEEK_END), lseek(self.stderr, 0, SEEK_END)
+        if not (stdout_size or stderr_size):
+            return None
+        streams = (("stdout", self.stdout, stdout_size), ("stderr", self.stderr, stderr_size))
+        return {name: _take(file, size) for name, file, size in streams if size}
+
+    def take_stack(self) -> str:
+        size = lseek(self.stack, 0, SEEK_END)
+        if not size:
+            return ""
+        from paramixel.process.stack_dump import readable
+
+        return readable(_take(self.stack, size))
+
+    def take_remains(self) -> Fields:
+        """What a dead process left."""
+        stack = self.take_stack()
+        return {**({"traceback": stack} if stack else {}), **(self.take_output() or {})}
+
+    def trim(self) -> bool:
+        """Free the middle of a flood, which will never be read. Says whether there is one."""
+        flooded = False
+        for file in (self.stdout, self.stderr):
+            size = lseek(file, 0, SEEK_END)
+            if size > 8 * KEPT:
+                linux.discard_range(file, KEPT, size - 2 * KEPT)
+                flooded = True
+        return flooded
+
+
+def _take(file: int, size: int) -> str:
+    if size <= 2 * KEPT:
+        data = pread(file, size, 0)
+    else:
+        gap = b"\n[... %d bytes dropped ...]\n" % (size - 2 * KEPT)
+        data = pread(file, KEPT, 0) + gap + pread(file, KEPT, size - KEPT)
+    ftruncate(file, 0)
+    return data.decode("utf-8", "backslashreplace")
+
+
+def joined(earlier: str, later: str) -> str:
+    """Two pieces of one node's output, within the same bound."""
+    text = earlier + later
+    if len(text) <= 3 * KEPT:
+        return text
+    return f"{text[:KEPT]}\n[... more dropped ...]\n{text[-KEPT:]}"

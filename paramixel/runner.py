@@ -1,0 +1,175 @@
+"""Runs an action tree."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from paramixel.actions.base import ActionLike
+from paramixel.actions.direct import as_action
+from paramixel.actions.validation import check_tree
+from paramixel.driver.signals import Interruptions
+from paramixel.engine.audience import Audience
+from paramixel.engine.engine import Engine
+from paramixel.model.action import Action
+from paramixel.model.configuration import Configuration
+from paramixel.model.errors import ConfigurationException
+from paramixel.model.hooks import WorkerHooks
+from paramixel.model.listener import Listener
+from paramixel.model.report import Report
+from paramixel.model.result import Result
+from paramixel.process import native
+from paramixel.process.clock import clock
+from paramixel.worker import coverage
+from paramixel.worker.spec import WorkerSpec
+
+if TYPE_CHECKING:
+    from paramixel.driver.inline import Inline
+    from paramixel.driver.pool import Pool
+
+
+class Runner:
+    """Can be used again, and each run is independent. `report` is the latest run's."""
+
+    report: Report
+
+    def __init__(self, configuration: Configuration | None = None, listener: Listener | None = None) -> None:
+        if configuration is None:
+            configuration = Configuration()
+        if not isinstance(configuration, Configuration):
+            raise ConfigurationException(f"configuration must be a px.Configuration, not {configuration!r}")
+        self.configuration = configuration.replace(processes=native.process_count(configuration))
+        self._listener = listener
+        self._interruptions = Interruptions()
+        self._engine: Engine | None = None
+        self._origin = clock()
+
+    def run(
+        self,
+        action: ActionLike,
+        *,
+        hooks: WorkerHooks | None = None,
+        durations: Mapping[str, float] | None = None,
+    ) -> Result:
+        """Run the tree, and return its Result. SIGINT or SIGTERM cancels it, and sets `report.signal`.
+
+        `durations` gives seconds by result id, so that slow units can start first.
+        """
+        if self._engine is not None:
+            raise RuntimeError("this Runner is already running")
+        settings = self.configuration
+        root = as_action(action)
+        hooks = hooks or getattr(root, "worker_hooks", None) or WorkerHooks()
+        root, planned = self._arrange(root)
+        report = self.report = Report(settings, planned)
+        audience = Audience(self._listener or _default_listener(), report.warnings.append)
+        if settings.report:
+            from paramixel.listeners.reports import check_report_paths
+
+            check_report_paths(settings.report)
+        report_paths = [os.path.abspath(path) for path in settings.report]
+        if sys.flags.optimize:
+            report.warnings.append("asserts are off, because Python is running with -O")
+        self._origin, report.started_at = clock(), time.time()
+        measuring = coverage.current() if settings.processes else None
+        spec = WorkerSpec(
+            settings, hooks, self._origin, int.from_bytes(os.urandom(4)), measuring and measuring.config
+        )
+        driver = self._start(spec, root)
+        try:
+            with self._interruptions.listening():
+                result = self._drive(driver, root, audience, hooks, durations or {})
+                report.duration = self.elapsed()
+                report.conclude(result)
+                if report_paths:
+                    from paramixel.listeners.reports import write_reports
+
+                    write_reports(report, report_paths)
+                known = len(report.warnings)
+                audience.everyone.call("run_completed", self, result)
+        finally:
+            self._engine, self._interruptions = None, Interruptions()
+        # The console has had its last word, or is not among the listeners.
+        for warning in report.warnings[known if audience.has_console else 0 :]:
+            print(f"warning: {warning}", file=sys.stderr)
+        return result
+
+    def interrupt(self, signal_number: int, count: int = 1) -> None:
+        """Act as if the signal had come `count` times: once cancels the run, and twice kills it."""
+        self._interruptions.note(signal_number, count)
+
+    def running(self) -> list[Result]:
+        return [] if self._engine is None else self._engine.running()
+
+    def elapsed(self) -> float:
+        return clock() - self._origin
+
+    def _arrange(self, root: Action) -> tuple[Action, int]:
+        settings = self.configuration
+        size = check_tree(root)
+        if settings.shard is not None:
+            from paramixel.discovery.shard import shard_durations, sharded
+
+            root = sharded(root, settings.shard, shard_durations(settings))
+            size = check_tree(root)
+        if settings.shuffle is not None:
+            from paramixel.discovery.shuffle import shuffled
+
+            root = shuffled(root, settings.shuffle)
+        return root, size.tests
+
+    def _start(self, spec: WorkerSpec, root: Action) -> Pool | Inline:
+        settings, report = self.configuration, self.report
+        if not settings.processes:
+            from paramixel.driver.inline import Inline
+
+            report.start_method = "none"
+            return Inline(spec, root)
+        from paramixel.driver import keepers
+        from paramixel.driver.pool import Pool
+
+        report.start_method = settings.start_method
+        if settings.start_method == "auto":
+            report.start_reason = native.fork_hazard()
+            report.start_method = "spawn" if report.start_reason else "fork"
+        site = (
+            keepers.fork_keeper(spec, root) if report.start_method == "fork" else keepers.spawn_keeper(spec)
+        )
+        return Pool(site, spec)
+
+    def _drive(
+        self,
+        driver: Pool | Inline,
+        root: Action,
+        audience: Audience,
+        hooks: WorkerHooks,
+        durations: Mapping[str, float],
+    ) -> Result:
+        def waiting() -> float | None:
+            wishes = audience.everyone.call("run_waiting", self)
+            return min((wish for wish in wishes if isinstance(wish, int | float)), default=None)
+
+        # Results are never garbage, so collections in the parent would only scan them over and over.
+        pause_collector = gc.isenabled() and self.configuration.processes
+        try:
+            if pause_collector:
+                gc.disable()
+            engine = self._engine = Engine(root, self.report, audience, driver, hooks.answer, durations)
+            audience.everyone.call("run_started", self)
+            driver.run(engine, self.report, self._interruptions, self.elapsed, waiting)
+        finally:
+            driver.end(self._engine, self.elapsed)
+            if pause_collector:
+                gc.enable()
+        assert engine.root is not None
+        return engine.root
+
+
+def _default_listener() -> Listener:
+    from paramixel.listeners.default import default_listener
+
+    return default_listener()

@@ -1,0 +1,64 @@
+"""Notices a change made in place to a value that came from the manager, without pickling it again."""
+
+from __future__ import annotations
+
+from collections import deque
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+from paramixel.process.serialization import ATOMS
+
+_ATOMS = frozenset(ATOMS)
+_SKIPPED = (type, ModuleType, FunctionType)
+
+
+class Snapshot:
+    """A shallow copy of each container and dataclass in a value. Unchanged items compare by identity."""
+
+    def __init__(self, value: object, *, any_object: bool) -> None:
+        """With `any_object`, the attributes of other objects are watched too."""
+        self._copies: list[tuple[Any, Any]] = []
+        self._slotted: list[tuple[object, list[object]]] = []
+        seen: set[int] = set()
+        stack = [value]
+        while stack:
+            item = stack.pop()
+            if type(item) not in _ATOMS and id(item) not in seen:
+                seen.add(id(item))
+                inside = self._watch(item, any_object)
+                if not _ATOMS.issuperset(map(type, inside)):
+                    stack += inside
+
+    def changed(self) -> bool:
+        try:
+            return any(_contents(item) != copy for item, copy in self._copies) or any(
+                _fields(item) != copy for item, copy in self._slotted
+            )
+        except Exception:  # Only items that are no longer the same object get compared.
+            return True
+
+    def _watch(self, item: Any, any_object: bool) -> Any:
+        if isinstance(item, tuple | frozenset):
+            return item
+        if isinstance(item, list | dict | set | bytearray | deque):
+            contents = _contents(item)
+            self._copies.append((item, contents.copy() if contents is item else contents))
+            return () if isinstance(item, bytearray) else item.values() if isinstance(item, dict) else item
+        if isinstance(item, _SKIPPED):
+            return ()
+        if hasattr(item, "__dataclass_fields__"):
+            self._slotted.append((item, _fields(item)))
+            return self._slotted[-1][1]
+        is_container = isinstance(item, SimpleNamespace) or type(item).__module__ == "collections"
+        return [vars(item)] if (any_object or is_container) and hasattr(item, "__dict__") else ()
+
+
+def _contents(item: Any) -> Any:
+    """Itself where it compares plainly, and otherwise a plain copy."""
+    if type(item) in (list, dict, set, bytearray):
+        return item
+    return list(item.items()) if isinstance(item, dict) else list(item)
+
+
+def _fields(item: Any) -> list[object]:
+    return [getattr(item, name, None) for name in item.__dataclass_fields__]

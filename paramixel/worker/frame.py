@@ -1,0 +1,401 @@
+"""One run of one node in a worker: start it, call it, and report what happened."""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+from collections.abc import Callable, Iterable, Iterator
+from os import _exit
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from paramixel.model.action import Action, Path, Role
+from paramixel.model.context import Context
+from paramixel.model.errors import Interrupted, LostException, OutcomeException
+from paramixel.model.events import Acquire, Fields, Lineage, Origin, Progress, Retried, Skipped
+from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
+from paramixel.model.stop import FAIL_FAST, Stop, Teardown, strongest
+from paramixel.process.clock import clock
+from paramixel.process.commons import HALTED
+from paramixel.worker import resuming, verdict
+from paramixel.worker.scope import Scope
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from paramixel.model.configuration import Configuration
+    from paramixel.model.context import Scope as AnyScope
+    from paramixel.model.result import Result
+    from paramixel.model.scheduler import AsyncScheduler
+    from paramixel.worker.custom import Calls
+    from paramixel.worker.state import Worker
+
+T = TypeVar("T")
+
+
+class Frame:
+    """Implements `model.frame.Frame`. Defaults live on the class, since most tests need few fields."""
+
+    role: Role = "body"
+    rank = 0
+    """Of the aggregate of its children so far."""
+    started = 0.0
+    fields: Fields | None = None
+    progress: Progress | None = None
+    """Set when an earlier worker had begun it."""
+    lineage: Lineage | None = None
+    """Set on the stand-in for the node that handed out this unit."""
+    threaded = False
+    made_at_run_time = False
+    has_called = False
+    """Whether output may be waiting that belongs to this composite and not to its next child."""
+    interruption: Interrupted | None = None
+    calls: Calls | None = None
+    """What users' code has started through this node's context."""
+    resource: Any = None
+    set_up: bool | None = None
+    """Whether its last `before` lacks its `after`. None until a `before` starts."""
+    set_up_died = False
+    needs_set_up = False
+    extras = 0
+    over = False
+    _scope: Scope | None = None
+    _own_scopes: list[Scope] | None = None
+
+    def __init__(self, worker: Worker, parent: Frame | None, action: Action, slot: int, path: Path) -> None:
+        self.worker = worker
+        self.parent = parent
+        self.action = action
+        self.slot = slot
+        self.path = path
+
+    # Where it stands.
+
+    @property
+    def configuration(self) -> Configuration:
+        return self.worker.configuration
+
+    @property
+    def run_seed(self) -> int:
+        return self.worker.spec.run_seed
+
+    def upwards(self) -> Iterator[Frame]:
+        """Itself and its ancestors in this worker."""
+        frame: Frame | None = self
+        while frame is not None:
+            yield frame
+            frame = frame.parent
+
+    def teardown(self) -> Teardown | None:
+        for frame in self.upwards():
+            if frame.role == "after":
+                return Teardown(len(frame.path), frame.started)
+        return frame.lineage and frame.lineage.teardown
+
+    def in_hook(self) -> bool:
+        return any(
+            frame.role != "body" or (frame.lineage and frame.lineage.in_hook) for frame in self.upwards()
+        )
+
+    def may_absorb(self) -> bool:
+        """Whether a failure of one of its children might not fail the run."""
+        return any(
+            frame.lineage.tentative if frame.lineage else frame.action.absorbs_failures
+            for frame in self.upwards()
+        )
+
+    def stop(self) -> Stop | None:
+        worker = self.worker
+        if worker.flags[HALTED] and FAIL_FAST not in worker.stops:
+            worker.stops.append(FAIL_FAST)
+        if not worker.stops:
+            return None
+        return strongest(
+            worker.stops, self.path, self.teardown(), self.started if self.action.is_leaf() else 0.0
+        )
+
+    @property
+    def stopped(self) -> bool:
+        return self.stop() is not None
+
+    def upcoming(self) -> Action | None:
+        return self.worker.upcoming()
+
+    # Its Stores.
+
+    @property
+    def scope(self) -> Scope:
+        if self._scope is None:
+            self._scope = self._own(Scope(self.path, self.outer_scope(), self.worker.stores))
+            if self.progress is not None:
+                self._scope.shared = self._scope.recovered = True
+        return self._scope
+
+    @scope.setter
+    def scope(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def outer_scope(self) -> Scope | None:
+        """The nearest scope that outlives it."""
+        assert self.parent is not None
+        if self._scope is not None and self._scope.id != self.path:
+            return self._scope
+        return self.parent.scope if self.parent.path else None
+
+    def new_scope(self, parent: AnyScope) -> Scope:
+        assert isinstance(parent, Scope)
+        with self.worker.lock:
+            id = (*self.path, -1 - self.worker.number, len(self._own_scopes or ()))
+            return self._own(Scope(id, parent, self.worker.stores))
+
+    def _own(self, scope: Scope) -> Scope:
+        if self._own_scopes is None:
+            self._own_scopes = []
+        self._own_scopes.append(scope)
+        return scope
+
+    def end_scopes(self) -> None:
+        for scope in self._own_scopes or ():
+            scope.end()
+            if scope is self._scope:
+                self._scope = None
+        self._own_scopes = None
+
+    def context(self) -> Context:
+        return Context(self.scope, self)
+
+    # Users' code.
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        worker = self.worker
+        if not self.action.always_leaf:
+            self._before_composite_calls()
+        if self.threaded:
+            return function(*arguments)
+        outer = worker.calling
+        try:
+            worker.calling = self
+            if worker.stops:
+                worker.interrupt()
+            return function(*arguments)
+        finally:
+            worker.calling = outer
+            if worker.stray:
+                _leave_stray_process()
+
+    def _before_composite_calls(self) -> None:
+        if (self.worker.resuming or self.worker.spent) and not self.action.is_leaf():
+            resuming.prepare(self)
+        self.has_called = True
+        self.worker.journal.flush()
+
+    def note(self, **fields: object) -> None:
+        self.fields = {**self.fields, **fields} if self.fields else fields
+
+    def noted(self, field: str) -> Any:
+        return self.fields and self.fields.get(field)
+
+    def note_exception(self, error: BaseException) -> Status:
+        if isinstance(error, resuming.Retiring):
+            raise error
+        if isinstance(error, Interrupted) and self.interruption is not None:
+            return FAILED
+        if isinstance(error, LostException) and self.teardown() is not None:
+            self.note(lost=True, message=f"teardown was lost: {error}")
+            return SKIPPED
+        with self.worker.uninterrupted():
+            verdict.note_exception(self, error)
+        return error.status if isinstance(error, OutcomeException) else FAILED
+
+    # Its children.
+
+    def run(self, slot: int, *, scoped: bool = False) -> Status:
+        children = self.action.children
+        return self.run_child(slot, children[slot % len(children)], None if scoped else self.scope)
+
+    def run_child(
+        self, slot: int, action: Action, scope: Scope | None, origin: Origin | None = None
+    ) -> Status:
+        worker = self.worker
+        child = Frame(worker, self, action, slot, (*self.path, slot))
+        if scope is not None:
+            child._scope = scope
+        if origin is None:
+            role = self.action.role_at(slot)
+            if role != "body":
+                child.role = role
+        else:
+            child.made_at_run_time = self.calls is not None and slot in self.calls.made
+        if self.progress is not None:
+            child.progress = self.progress.unfinished.get(slot)
+        if self.progress is not None and slot in self.progress.ranks:
+            status = BY_RANK[self.progress.ranks[slot]]
+        elif worker.calling is None or get_ident() != worker.main_thread:
+            status = self._admit(child, origin)
+        else:
+            outer, worker.calling = worker.calling, None
+            try:
+                status = self._admit(child, origin)
+            finally:
+                worker.calling = outer
+        if status.rank > self.rank:
+            self.rank = status.rank
+        return status
+
+    def _admit(self, child: Frame, origin: Origin | None) -> Status:
+        worker = self.worker
+        if self.has_called:
+            self.has_called = False
+            verdict.collect_output(self)
+        if child.role == "after":
+            if self.set_up is False or (self.set_up is None and self.action.role_at(0) == "before"):
+                return PASSED  # Its `before` never started, or has had its `after`.
+        elif worker.stops or worker.flags[HALTED] or worker.resuming or worker.spent:
+            if child.progress is None or child.action.is_leaf():
+                resuming.prepare(self)
+            stop = self.stop()
+            if stop is not None and child.progress is None:
+                self.skip([child.slot], stop.message)
+                return SKIPPED
+        return child.go(origin)
+
+    def skip(self, slots: Iterable[int], reason: str) -> None:
+        new = [slot for slot in slots if not self.reached(slot)]
+        if new:
+            self.worker.journal.send(Skipped(self.path, new, reason))
+            verdict.tell_custom_actions(self, new)
+
+    def reached(self, slot: int) -> bool:
+        progress = self.progress
+        return progress is not None and (slot in progress.ranks or slot in progress.unfinished)
+
+    def fan_out(self) -> Status:
+        from paramixel.worker.fan_out import fan_out
+
+        return fan_out(self)
+
+    def run_apart(self) -> Status:
+        from paramixel.worker.fan_out import run_apart
+
+        return run_apart(self)
+
+    def acquire(self, lock: str, slots: int) -> None:
+        from paramixel.worker.threads import waiting
+
+        with waiting():
+            refusal = self.worker.request(Acquire, self.path, lock, slots)
+        if refusal is not None and not self.stopped:
+            from paramixel.model.errors import fail
+
+            fail(refusal)
+
+    def fork(self, function: Callable[[], Status | None]) -> Status | None:
+        from paramixel.worker.isolation import fork
+
+        return fork(self, function)
+
+    def custom_calls(self) -> Calls:
+        from paramixel.worker.custom import Calls
+
+        with self.worker.lock:
+            self.calls = self.calls or Calls(self)
+        return self.calls
+
+    def call_custom(self, run: Callable[[Context], object]) -> Status | None:
+        return self.custom_calls().call(run)
+
+    def run_action(self, action: object, scope: AnyScope) -> Result:
+        return self.custom_calls().run(action, scope)
+
+    def skip_action(self, action: object) -> Result:
+        return self.custom_calls().skip(action)
+
+    def run_async(self, action: object, scope: AnyScope, scheduler: AsyncScheduler | None) -> Future[Result]:
+        return self.custom_calls().start(action, scope, scheduler)
+
+    # Its own run.
+
+    def go(self, origin: Origin | None = None) -> Status:
+        """Run it from start to result. Returns its status as its parent should see it."""
+        worker, action, journal = self.worker, self.action, self.worker.journal
+        if get_ident() != worker.main_thread:
+            self.threaded = True
+        leaf = action.always_leaf or action.is_leaf()
+        self.started = clock() - worker.origin
+        if leaf and origin is None and self.progress is None and self.role == "body":
+            journal.plain_leaf_started(self)
+        else:
+            self._announce(origin, leaf)
+        tries = 0 if self.progress is None else self.progress.tries
+        while True:
+            status, ended = self._try(leaf)
+            if status is not FAILED or not verdict.may_retry(self, leaf, tries):
+                break
+            journal.ring(Retried(self.path, ended, self.fields or {}))
+            self.started, self.fields, self.interruption = worker.now(), None, None
+            tries += 1
+        self.over = True
+        journal.finished(self, status.rank, ended, self.fields)
+        if status is PASSED:
+            return status
+        return verdict.as_seen_from_above(self, status)
+
+    def _announce(self, origin: Origin | None, leaf: bool) -> None:
+        assert self.parent is not None
+        if self.role != "body":
+            self.parent.set_up = self.role == "before"
+        if self.progress is not None:
+            resuming.take_up(self, self.progress)
+        self.worker.journal.started(self, origin)
+        if leaf or self.action.time_limit:
+            self.worker.journal.flush()
+
+    def _try(self, leaf: bool) -> tuple[Status, float]:
+        worker, action = self.worker, self.action
+        settings = worker.configuration
+        limit = action.time_limit
+        if limit is None and leaf:
+            limit = settings.timeout
+        waits = worker.waits
+        stdout, stderr = sys.stdout, sys.stderr
+        try:
+            if limit and not worker.own_threads:
+                verdict.ready_for_limits(worker)
+            if self.progress is not None and not action.resumes_after_crash and self.progress.unfinished:
+                status = resuming.finish_without_reentering(self, self.progress)
+            elif leaf and (settings.isolate or action.wants_isolation) and not self.in_hook():
+                status = action.execute_isolated(self)
+            else:
+                status = action.execute(self)
+        except BaseException as error:
+            status = self.note_exception(error)
+        if self.calls is not None or self._own_scopes or worker.stores.touched:
+            status = self.wind_up(status)
+        if status is None:
+            status = BY_RANK[self.rank]
+        ended = clock() - worker.origin
+        if leaf:
+            verdict.tidy_after_leaf(self, ended, stdout, stderr)
+        elif self.has_called:
+            verdict.collect_output(self)
+        if worker.stops or (limit and ended - self.started > limit) or self.progress is not None:
+            status = verdict.overrule(self, status, limit if waits == worker.waits else None, ended)
+        return status, ended
+
+    def wind_up(self, status: Status | None) -> Status | None:
+        """Wait for what it started, and save what it stored."""
+        try:
+            if self.calls is not None and self.calls.futures:
+                status = worse(status or BY_RANK[self.rank], self.calls.join())
+            self.end_scopes()
+            if self.worker.stores.touched:
+                self.worker.journal.flush()
+                self.worker.stores.save()
+        except Exception as error:
+            return worse(status or PASSED, self.note_exception(error))
+        return status
+
+
+def _leave_stray_process() -> None:
+    error = sys.exception()
+    code = error.code if isinstance(error, SystemExit) else error and 1
+    _exit(code if isinstance(code, int) else int(code is not None))

@@ -1,0 +1,155 @@
+"""`--isolate`: each test runs in a fork of the worker that has its set-up."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+from _thread import get_ident
+from collections.abc import Callable
+from os import _exit, ftruncate, getpid, pread, pwrite, waitpid
+from typing import TYPE_CHECKING, NoReturn
+
+from paramixel.model.record import Record
+from paramixel.model.status import BY_RANK, FAILED, Status
+from paramixel.process import children, linux, native
+from paramixel.process.commons import out_of_the_way
+from paramixel.process.serialization import loads, plain_dumps
+from paramixel.worker import coverage, streams, verdict
+
+if TYPE_CHECKING:
+    from paramixel.worker.frame import Frame
+    from paramixel.worker.state import Worker
+
+_USED_JOURNAL = b"J"
+"""The first byte of the verdict file. The verdict itself follows."""
+_ANY_LENGTH = 2**16
+
+
+def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
+    worker = frame.worker
+    if worker.commons is None:
+        return function()
+    if (not worker.may_fork or native.fork_hazard(worker.own_threads)) and _can_retire(frame):
+        # It has run no test yet, so it can be this test's own process. The next gets a new set-up.
+        worker.spent = True
+        return function()
+    if worker.verdict_file is None:
+        worker.verdict_file = out_of_the_way(linux.anonymous_file())
+    file = worker.verdict_file
+    outer = frame.outer_scope()
+    if outer is not None:
+        outer.share(by_fork=True)
+    generators = worker.generators.before_isolated_fork()
+    worker.journal.flush()
+    worker.isolated = frame
+    pid = native.fork()
+    if not pid:
+        try:
+            _enter(worker, frame, file)
+            worker.generators.after_isolated_fork(generators)
+            for scope in outer.chain() if outer else ():
+                scope.outer = True
+            _run(frame, function, file)
+        finally:
+            _exit(os.EX_SOFTWARE)
+    worker.isolated_child = pid
+    try:
+        if worker.stops:
+            pass_on_interrupt(worker)
+        wait_status = waitpid(pid, 0)[1]
+    finally:
+        worker.isolated = worker.isolated_child = None
+    status = _read_verdict(frame, file, wait_status)
+    frame.note(pid=pid)
+    return status
+
+
+def pass_on_interrupt(worker: Worker) -> None:
+    stop = worker.isolated and worker.isolated.stop()
+    if worker.isolated_child is not None and stop and stop.kind != "skip":
+        os.kill(worker.isolated_child, linux.INTERRUPT)
+        os.kill(worker.isolated_child, signal.SIGCONT)
+
+
+def _can_retire(frame: Frame) -> bool:
+    assert frame.parent is not None
+    return not frame.threaded and all(
+        each.lineage is not None or each.action.resumes_after_crash for each in frame.parent.upwards()
+    )
+
+
+def _enter(worker: Worker, frame: Frame, file: int) -> None:
+    linux.die_with_parent()
+    atexit._clear()
+    worker.stray, worker.own_threads, worker.isolated = False, 0, None
+    worker.isolated_test = frame
+    worker.main_thread, frame.threaded = get_ident(), False
+    journal = worker.journal
+    transmit = journal.transmit
+
+    def transmit_and_say_so(events: list[Record]) -> None:
+        pwrite(file, _USED_JOURNAL, 0)
+        transmit(events)
+
+    journal.transmit = transmit_and_say_so  # type: ignore[method-assign]
+    if frame.action.time_limit or worker.configuration.timeout:
+        verdict.ready_for_limits(worker)
+    if worker.covering:
+        coverage.start(worker)
+
+
+def _run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoReturn:
+    worker = frame.worker
+    try:
+        status = function()
+    except BaseException as error:
+        status = frame.note_exception(error)
+    status = frame.wind_up(status) or BY_RANK[frame.rank]
+    atexit._run_exitfuncs()
+    streams.flush()
+    if frame.interruption is not None:
+        frame.note(stuck_at=verdict.where_it_was_stuck(frame))
+    verdict.note_children(frame, 1.0)
+    if worker.covering:
+        coverage.finish(worker)
+    worker.journal.flush()
+    data = bytes([status.rank + 1]) + (
+        plain_dumps((frame.fields, frame.extras), 5) if frame.fields or frame.extras else b""
+    )
+    pwrite(file, data, 1)
+    _exit(0)
+
+
+def _read_verdict(frame: Frame, file: int, wait_status: int) -> Status:
+    worker = frame.worker
+    data = pread(file, _ANY_LENGTH, 0)
+    if len(data) == _ANY_LENGTH:
+        data = pread(file, os.fstat(file).st_size, 0)
+    ftruncate(file, 0)
+    crashed = wait_status != 0 or len(data) < 2
+    if data.startswith(_USED_JOURNAL):
+        if crashed:
+            _share_its_fate(wait_status)
+        worker.journal.forget_latest()
+    if not crashed:
+        if len(data) > 2:
+            frame.fields, frame.extras = loads(data[2:])
+        return BY_RANK[data[1] - 1]
+    assert worker.files is not None
+    crash = children.crash_of(wait_status)
+    frame.note(crash=crash, message=str(crash), traceback=worker.files.take_stack(), unexpected=True)
+    return FAILED
+
+
+def _share_its_fate(wait_status: int) -> NoReturn:
+    """It died with nodes open or a message half sent. The parent knows what to do about a dead worker."""
+    code = os.waitstatus_to_exitcode(wait_status)
+    if code < 0:
+        import faulthandler
+
+        faulthandler.disable()
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(getpid(), -code)
+    _exit(code)

@@ -1,0 +1,253 @@
+"""A worker process, from its fork to its exit."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import os
+import signal
+import struct
+import sys
+import threading
+from _socket import AF_UNIX, SCM_RIGHTS, SOL_SOCKET, socket, socketpair
+from collections.abc import Callable
+from os import _exit, read
+from typing import NoReturn
+
+from paramixel.model.action import Action
+from paramixel.model.events import Leaving, Problem, Ready
+from paramixel.model.record import Record
+from paramixel.model.stop import Stop
+from paramixel.process import linux, native, wire
+from paramixel.process.capture import CaptureFiles
+from paramixel.process.commons import Commons, out_of_the_way
+from paramixel.process.nursery import Channels, Nursery
+from paramixel.process.randomness import Generators
+from paramixel.process.table_client import TableClient
+from paramixel.worker import batch, coverage, streams
+from paramixel.worker.journal import PipeJournal
+from paramixel.worker.mailbox import Mailbox
+from paramixel.worker.scope import Scope, Stores
+from paramixel.worker.spec import WorkerSpec
+from paramixel.worker.state import Worker
+
+_living: list[Worker] = []
+"""The worker that this process is, or was forked from."""
+
+
+def _mark_stray() -> None:
+    for worker in _living:
+        worker.stray = True
+
+
+os.register_at_fork(after_in_child=_mark_stray)
+
+
+class Cradle:
+    """What a nursery gives each of its workers."""
+
+    spawned = False
+    remote = False
+    ancestor: Worker | None = None
+    """The worker that this nursery was forked from, whose set-up its workers already have."""
+
+    def __init__(
+        self,
+        load_spec: Callable[[], WorkerSpec],
+        finder: batch.Finder | None,
+        commons: Commons,
+        generators: Generators,
+    ) -> None:
+        self._load_spec = load_spec
+        self._finder = finder
+        self._commons = commons
+        self._generators = generators
+        self.stores = Stores(TableClient(commons))
+
+    def live(self, number: int, channels: Channels, files: CaptureFiles) -> NoReturn:
+        channels = Channels(*map(out_of_the_way, channels[:]))
+        files = CaptureFiles(*map(out_of_the_way, files.descriptors()))
+        journal = PipeJournal(channels.journal, channels.control)
+        began: list[bool] = []
+        try:
+            worker = Worker(number, self._load_spec(), journal, Mailbox(_receiver(channels.control)))
+            self._equip(worker, channels, files)
+
+            def work() -> None:
+                began.append(True)
+                if self.ancestor is None:
+                    worker.surroundings.rebase()
+                journal.ring(Ready(os.getpid()))
+                batch.work(worker, self._finder, _permit_taker(channels.permits))
+
+            if self.ancestor is None:
+                worker.spec.hooks.serve(worker, work)
+            else:
+                work()
+            if not began:
+                raise RuntimeError("its set-up ended before it could run a test")
+        except BaseException as error:
+            if began:
+                raise
+            journal.ring(Problem("fatal", f"a worker could not start: {_explain(error)}"))
+            _exit(os.EX_SOFTWARE)
+        _leave(worker)
+
+    def _equip(self, worker: Worker, channels: Channels, files: CaptureFiles) -> None:
+        capture = worker.configuration.capture
+        worker.channels, worker.commons, worker.flags = channels, self._commons, self._commons.flags
+        worker.files, worker.capture = files, files if capture else None
+        worker.stores, worker.generators = self.stores, self._generators
+        worker.spawned, worker.remote, worker.may_fork = self.spawned, self.remote, not self.spawned
+        if self.ancestor is not None:
+            worker.surroundings = self.ancestor.surroundings
+        _living[:] = [worker]
+        os.environ["PARAMIXEL_WORKER"] = str(worker.number)
+        if capture:
+            files.redirect()
+        streams.reopen(capture)
+        self._generators.enter_child(worker.number)
+        _forget_parents_duties()
+        faulthandler.disable()
+        faulthandler.enable(files.stack, all_threads=True)
+        _listen_for_stops(worker, channels.stops, files.stack)
+        sys.breakpointhook = lambda *args, **keywords: _debug(worker)
+        if worker.spec.coverage is not None:
+            coverage.start(worker)
+
+
+def fork_nursery(worker: Worker, units: dict[int, Action], scope: Scope) -> int:
+    """Fork a nursery whose workers have all that this process has, and send the parent its link."""
+    assert worker.commons is not None and worker.channels is not None
+    ours, theirs = socketpair(AF_UNIX)
+    generators = Generators()
+    pid = native.fork()
+    if not pid:
+        try:
+            theirs.close()
+            os.setpgid(0, 0)
+            faulthandler.unregister(linux.INTERRUPT)
+            for descriptor in worker.channels[:]:
+                os.close(descriptor)
+            cradle = Cradle(lambda: worker.spec, lambda path: units.__getitem__, worker.commons, generators)
+            cradle.ancestor, cradle.stores, cradle.spawned = worker, worker.stores, worker.spawned
+            worker.stores.inherited = {each.id: each for each in scope.chain()}
+            Nursery(ours, cradle.live, worker.commons, worker.configuration.max_memory).serve()
+        finally:
+            _exit(os.EX_SOFTWARE)
+    ours.close()
+    control = socket(fileno=worker.channels.control)
+    control.setblocking(True)
+    control.sendmsg([b"!"], [(SOL_SOCKET, SCM_RIGHTS, struct.pack("i", theirs.fileno()))])
+    control.detach()
+    theirs.close()
+    return pid
+
+
+def _receiver(control: int) -> Callable[[], list[Record]]:
+    decoder = wire.Decoder()
+    os.set_blocking(control, True)
+
+    def receive() -> list[Record]:
+        try:
+            data = read(control, 2**16)
+        except OSError:
+            data = b""
+        if not data:
+            _exit(os.EX_IOERR)
+        return decoder.feed(data)
+
+    return receive
+
+
+def _permit_taker(permits: int) -> Callable[[], bool]:
+    def take_permit() -> bool:
+        try:
+            return bool(read(permits, 1))
+        except OSError:
+            return False
+
+    return take_permit
+
+
+def _listen_for_stops(worker: Worker, stops: int, stack: int) -> None:
+    decoder = wire.Decoder()
+    os.set_blocking(stops, False)
+
+    def on_signal(*_: object) -> None:
+        if worker.stray:
+            return
+        if worker.isolated_test is not None:
+            # Only the worker above us reads the orders, and it signals us only for our own.
+            worker.stops.append(Stop(worker.isolated_test.path, "timeout", "interrupted", worker.now()))
+        else:
+            try:
+                worker.stops += decoder.feed(read(stops, 2**16))  # type: ignore[arg-type]
+            except OSError:
+                pass
+        if worker.isolated is not None:
+            from paramixel.worker.isolation import pass_on_interrupt
+
+            pass_on_interrupt(worker)
+        worker.interrupt()
+
+    signal.signal(linux.INTERRUPT, on_signal)
+    # It writes the stack even while native code holds the GIL, and then calls our handler.
+    faulthandler.register(linux.INTERRUPT, stack, all_threads=True, chain=True)
+    signal.siginterrupt(linux.INTERRUPT, True)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [linux.INTERRUPT])
+
+
+def _forget_parents_duties() -> None:
+    """The parent runs its own exit handlers, and waits for its own children."""
+    atexit._clear()
+    if process := sys.modules.get("multiprocessing.process"):
+        process._children.clear()
+    if util := sys.modules.get("multiprocessing.util"):
+        atexit.register(util._exit_function)
+
+
+def _debug(worker: Worker) -> None:
+    from paramixel.worker.debugger import break_in
+
+    break_in(worker, sys._getframe(2))
+
+
+def _explain(error: BaseException) -> str:
+    from paramixel.model.errors import ParamixelException
+    from paramixel.worker.tracebacks import render
+
+    return str(error) if isinstance(error, ParamixelException) else "\n" + render(error)
+
+
+def _leave(worker: Worker) -> NoReturn:
+    """As the interpreter would: wait for threads, then run exit handlers."""
+    finishing = threading.Lock()
+
+    def finish() -> NoReturn:
+        with finishing:
+            atexit._run_exitfuncs()
+            native.flush_streams()
+            if worker.covering:
+                coverage.finish(worker)
+            worker.journal.ring(Leaving())
+            _exit(0)
+
+    def give_up() -> None:
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.main_thread():
+                worker.journal.send(
+                    Problem(
+                        "warning",
+                        f"a test leaked the thread {thread.name!r}, so worker {worker.number} was ended",
+                    )
+                )
+        finish()
+
+    if threading.active_count() > 1:
+        timer = threading.Timer(worker.configuration.grace, give_up)
+        timer.daemon = True
+        timer.start()
+        threading._shutdown()  # type: ignore[attr-defined]
+        timer.cancel()
+    finish()

@@ -1,0 +1,103 @@
+"""Going on with a unit in a new worker, with each `before` matched by one `after`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from paramixel.model.action import child_at
+from paramixel.model.events import Progress
+from paramixel.model.status import FAILED, PASSED, Status
+from paramixel.model.stop import Stop
+
+if TYPE_CHECKING:
+    from paramixel.worker.frame import Frame
+
+
+class Retiring(BaseException):
+    """Unwinds a spent worker's frames, leaving their nodes unfinished for the next worker."""
+
+
+def take_up(frame: Frame, progress: Progress) -> None:
+    frame.worker.resuming = True
+    frame.extras = progress.extras
+    if frame.action.children and frame.action.role_at(0) == "before":
+        if 0 in progress.ranks or 0 in progress.unfinished:
+            frame.set_up = progress.set_up
+        frame.set_up_died = 0 in progress.ranks
+        frame.needs_set_up = progress.ranks.get(0) == PASSED.rank and not progress.blocked
+        if progress.blocked:
+            _block(frame)
+
+
+def prepare(frame: Frame) -> None:
+    """Called before new work starts in `frame`: that is when its set-up must be alive, and clean."""
+    worker = frame.worker
+    if frame.stopped:
+        return
+    around = []
+    for each in frame.upwards():
+        if each.set_up is not None and (worker.spent or each.needs_set_up):
+            around.append(each)
+        if each.role != "body":
+            if worker.spent:
+                return
+            if each.role == "after":
+                break
+    for each in around:
+        each.needs_set_up = False
+    for each in around:
+        last = len(each.action.children) - 1
+        if each.set_up and each.action.role_at(last) == "after":
+            _run_again(each, last)
+    if worker.spent:
+        raise Retiring
+    for each in reversed(around):
+        if each.stopped:
+            return
+        each.set_up_died = False
+        if _run_again(each, 0) is not PASSED:
+            _block(each)
+
+
+def _run_again(container: Frame, slot: int) -> Status:
+    container.extras += 1
+    extra = slot + container.extras * len(container.action.children)
+    hook = type(container)(
+        container.worker, container, container.action.children[slot], extra, (*container.path, extra)
+    )
+    hook.role, hook.scope = container.action.role_at(slot), container.scope
+    status = hook.go()
+    if status is FAILED or (status is not PASSED and hook.role == "before"):
+        container.rank = max(container.rank, status.rank)
+        container.note(
+            message=f"{hook.action.name} {status} when it was run again: {hook.noted('message') or ''}"
+        )
+    return status
+
+
+def _block(container: Frame) -> None:
+    container.worker.stops.append(Stop(container.path, "skip", "its set-up could not be rebuilt", 0.0))
+
+
+def finish_without_reentering(frame: Frame, progress: Progress) -> Status:
+    """Users' code was driving this node. What it had started goes on, but the node itself cannot."""
+    from paramixel.process.serialization import loads
+    from paramixel.worker.scope import Scope
+
+    known = {scope.id: scope for scope in frame.scope.chain()}
+    for slot, started in progress.unfinished.items():
+        assert started.origin is not None
+        scope = None
+        for id in started.origin.scopes:
+            if id not in known:
+                known[id] = Scope(id, scope, frame.worker.stores)
+                known[id].shared = known[id].recovered = True
+            scope = known[id]
+        payload = started.origin.payload
+        if isinstance(payload, bytes):
+            action = frame.custom_calls().made[slot] = loads(payload)
+        else:
+            action = child_at(frame.action, slot)
+        frame.run_child(slot, action, scope, started.origin)
+    frame.note(message="its worker died, and it cannot be entered again")
+    return FAILED

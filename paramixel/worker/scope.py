@@ -1,0 +1,84 @@
+"""The chain of Stores behind a context, and when each is saved, shared and dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from paramixel.model.events import ScopeId
+
+if TYPE_CHECKING:
+    from paramixel.process.table_client import TableClient
+    from paramixel.worker.store import WorkerStore
+
+
+class Stores:
+    """What the Stores of one process have in common."""
+
+    def __init__(self, table: TableClient | None) -> None:
+        self.table = table
+        """None with `processes=0`, where nothing is saved or shared."""
+        self.touched: dict[int, WorkerStore] = {}
+        """Those that may hold a change that the manager does not have."""
+        self.inherited: dict[ScopeId, Scope] = {}
+        """Scopes of other processes, kept so that a large value is fetched once."""
+
+    def save(self) -> None:
+        while self.touched:
+            self.touched.popitem()[1].save()
+
+    def adopt(self, ids: list[ScopeId], *, concurrent: bool, isolated: bool) -> Scope | None:
+        """The chain with these ids, from the root down."""
+        known, self.inherited = self.inherited, {}
+        scope = None
+        for id in ids:
+            scope = self.inherited[id] = known.get(id) or Scope(id, scope, self)
+            scope.shared, scope.concurrent, scope.outer = True, concurrent, isolated
+        return scope
+
+
+class Scope:
+    shared = False
+    """Whether the manager has the truth, and this process only a cache."""
+    concurrent = False
+    """Whether other units may be using it right now."""
+    outer = False
+    """Whether it lies outside the isolated process that we are."""
+    recovered = False
+    """Whether the process that it belonged to has died."""
+
+    def __init__(self, id: ScopeId, parent: Scope | None, stores: Stores) -> None:
+        self.id = id
+        self.parent = parent
+        self.stores = stores
+
+    @cached_property
+    def store(self) -> WorkerStore:
+        from paramixel.worker.store import WorkerStore
+
+        return WorkerStore(self)
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    def ids(self) -> list[ScopeId]:
+        return [scope.id for scope in self.chain()][::-1]
+
+    def share(self, *, by_fork: bool) -> None:
+        """Let other processes use the chain. A fork has our values already, however large."""
+        self.stores.save()
+        for scope in self.chain():
+            if not by_fork and "store" in vars(scope):
+                scope.store.publish()
+            scope.shared = True
+
+    def end(self) -> None:
+        store = vars(self).get("store")
+        self.stores.touched.pop(id(store), None)
+        table = self.stores.table
+        if table is not None and (self.shared or (store is not None and store.has_saved)) and table.in_use:
+            table.call("drop", self.id)

@@ -1,0 +1,279 @@
+"""The Store: a plain dict until another process needs it, and then a cache of the manager's table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import RLock
+from typing import TYPE_CHECKING, Any
+
+from paramixel.model.errors import LostException, StoreException
+from paramixel.model.store import Store
+from paramixel.process.serialization import ATOMS, TooLarge, dumps, loads
+from paramixel.worker.changes import Snapshot
+
+if TYPE_CHECKING:
+    from paramixel.process.table import Found, Saved
+    from paramixel.worker.scope import Scope
+
+CRASH_SAVE_LIMIT = 2**20
+_MISSING: Any = ...
+
+
+class _Entry:
+    version = 0
+    fingerprint: int | None = None
+    """Of the bytes last saved, so that an unchanged value is not sent again."""
+    snapshot: Snapshot | None = None
+    fetched = False
+    too_large = False
+    unpicklable = False
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class WorkerStore(Store):
+    def __init__(self, scope: Scope) -> None:
+        self.has_saved = False
+        self._scope = scope
+        self._entries: dict[str, _Entry] = {}
+        self._touched: dict[object, tuple[str, _Entry | None]] = {}
+        """What the running action has written, deleted, or been handed and may have changed."""
+        self._lock = RLock()
+
+    def __repr__(self) -> str:
+        return f"<Store {list(self)}>"
+
+    def __reduce__(self) -> str:
+        raise TypeError("a Store cannot be pickled; reach it through the context")
+
+    def __getitem__(self, key: str) -> Any:
+        entry = self._fresh(key, self._ask("get", key)) if self._is_shared() else self._entries.get(key)
+        if entry is None:
+            raise KeyError(key)
+        self._watch(key, entry)
+        return entry.value
+
+    def __contains__(self, key: object) -> bool:
+        return key in (self._keys() if self._is_shared() else self._entries)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys())
+
+    def __len__(self) -> int:
+        return len(self._keys())
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if self._is_shared():
+            self._write(key, _Entry(value), unlock=False)
+        else:
+            with self._lock:
+                self._write(key, _Entry(value), unlock=False)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._write(key, None, unlock=False)
+
+    def pop(self, key: str, default: Any = _MISSING) -> Any:
+        with self._holding(key) as (old, commit):
+            if old is None:
+                return _or_raise(key, default)
+            commit(None)
+            return old.value
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        with self._holding(key) as (old, commit):
+            if old is None:
+                commit(_Entry(default))
+                return default
+            self._watch(key, old)
+            return old.value
+
+    def compute(self, key: str, function: Callable[[Any], Any]) -> Any:
+        with self._holding(key) as (old, commit):
+            value = function(old and old.value)
+            commit(_Entry(value))
+            return value
+
+    @contextmanager
+    def edit(self, key: str, default: Any = _MISSING) -> Iterator[Any]:
+        with self._holding(key) as (old, commit):
+            value = _or_raise(key, default) if old is None else old.value
+            before = self._entries.get(key)
+            yield value
+            if self._entries.get(key) is before:  # Otherwise the block stored another value itself.
+                commit(_Entry(value))
+
+    # For the worker.
+
+    def save(self) -> None:
+        """Called as an action ends."""
+        touched, self._touched = self._touched, {}
+        refused = []
+        for key, entry in touched.values():
+            if not self._is_shared():
+                if entry is self._entries.get(key):
+                    self._save_against_crash(key, entry)
+            elif entry and entry.snapshot and entry.snapshot.changed() and not self._write_back(key, entry):
+                refused.append(key)
+        if refused:
+            raise StoreException(
+                f"the value of {refused[0]!r} was changed in place, but other processes share it; "
+                f"use `with store.edit({refused[0]!r}) as value:`"
+            )
+
+    def publish(self) -> None:
+        """Send what was too large to save as a precaution."""
+        for key, entry in list(self._entries.items()):
+            if entry.too_large:
+                entry.too_large = False
+                self._call("fill", key, entry.version, self._pickled(entry))
+
+    def _is_shared(self) -> bool:
+        return self._scope.shared
+
+    def _keys(self) -> list[str]:
+        if not self._is_shared():
+            return list(self._entries)
+        table = self._scope.stores.table
+        return list(self._call("keys")) if table and table.in_use else []
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        table = self._scope.stores.table
+        assert table is not None
+        return table.call(method, self._scope.id, *arguments)
+
+    def _ask(self, method: str, key: str) -> tuple[_Entry | None, Found]:
+        table, cached = self._scope.stores.table, self._entries.get(key)
+        if method == "get" and not (table and table.in_use):
+            return None, None
+        return cached, self._call(method, key, cached.version if cached else 0)
+
+    def _fresh(self, key: str, answer: tuple[_Entry | None, Found]) -> _Entry | None:
+        cached, found = answer
+        if found is None:
+            return None
+        version, saved = found
+        if saved is None:
+            return cached
+        if isinstance(saved, str):
+            raise self._unreadable(key, saved)
+        entry = self._entries[key] = _Entry(loads(saved))
+        entry.version, entry.fetched = version, True
+        return entry
+
+    def _unreadable(self, key: str, description: str) -> StoreException:
+        if self._scope.recovered:
+            return LostException(f"the value of {key!r} was lost when its worker died: it was {description}")
+        return StoreException(
+            f"the value of {key!r} is {description}, so it stays in the process that stored it; "
+            "with ProcessPool(inherit=True) as the Parallel's scheduler, workers fork from that process"
+        )
+
+    @contextmanager
+    def _holding(self, key: str) -> Iterator[tuple[_Entry | None, Callable[[_Entry | None], None]]]:
+        """The key's entry, and a way to replace it. Nobody else can write to the key meanwhile."""
+        if not self._is_shared():
+            with self._lock:
+                yield self._entries.get(key), lambda entry: self._write(key, entry, unlock=False)
+            return
+        held = True
+
+        def commit(entry: _Entry | None) -> None:
+            nonlocal held
+            self._write(key, entry, unlock=True)
+            held = False
+
+        answer = self._ask("lock", key)
+        try:
+            yield self._fresh(key, answer), commit
+        except BaseException:
+            self._forget(key)
+            raise
+        finally:
+            if held:
+                self._call("unlock", key)
+
+    def _forget(self, key: str) -> None:
+        """Our copy may be half changed, and the manager has the true value."""
+        entry = self._entries.get(key)
+        if entry is not None and not (entry.unpicklable or entry.too_large):
+            self._touched.pop(id(self._entries.pop(key)), None)
+
+    def _write(self, key: str, entry: _Entry | None, *, unlock: bool) -> None:
+        if self._is_shared():
+            version = self._call("put", key, entry and self._outgoing(key, entry), None, unlock)
+            self._touched.pop(id(self._entries.get(key)), None)
+            if entry is not None:
+                entry.version = version
+                self._watch(key, entry)
+        else:
+            self._touch(key, key, entry)
+        if entry is None:
+            self._entries.pop(key, None)
+        else:
+            self._entries[key] = entry
+
+    def _outgoing(self, key: str, entry: _Entry) -> Saved:
+        saved = self._pickled(entry)
+        if isinstance(saved, str) and self._scope.outer:
+            raise StoreException(f"{key!r} cannot leave this isolated process: it is {saved}")
+        return saved
+
+    def _write_back(self, key: str, entry: _Entry) -> bool:
+        """Two units that both changed it in place would overwrite each other, so that is refused."""
+        entry.snapshot = None
+        if not (self._scope.concurrent and entry.fetched):
+            entry.version = self._call("put", key, self._outgoing(key, entry), entry.version, False)
+            if entry.version:
+                return True
+        if self._entries.get(key) is entry:
+            del self._entries[key]
+        return False
+
+    def _watch(self, key: str, entry: _Entry) -> None:
+        if type(entry.value) in ATOMS or entry.unpicklable:
+            return
+        if not self._is_shared():
+            self._touch(key, key, entry)
+            return
+        if entry.snapshot is None:
+            entry.snapshot = Snapshot(entry.value, any_object=not self._scope.concurrent)
+        self._touch(id(entry), key, entry)
+
+    def _touch(self, token: object, key: str, entry: _Entry | None) -> None:
+        stores = self._scope.stores
+        if stores.table is not None:
+            self._touched[token] = key, entry
+            stores.touched[id(self)] = self
+
+    def _save_against_crash(self, key: str, entry: _Entry | None) -> None:
+        if entry is None:
+            if self.has_saved:
+                self._call("put", key, None, None, False)
+        elif not (entry.too_large or entry.unpicklable):
+            saved = self._pickled(entry, CRASH_SAVE_LIMIT)
+            if hash(saved) != entry.fingerprint:
+                entry.version = self._call("put", key, saved, None, False)
+                entry.fingerprint, self.has_saved = hash(saved), True
+
+    @staticmethod
+    def _pickled(entry: _Entry, limit: float = float("inf")) -> Saved:
+        kind = type(entry.value)
+        name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+        try:
+            return dumps(entry.value, limit)
+        except TooLarge:
+            entry.too_large = True
+            return f"a {name} too large to save (past 1 MB)"
+        except Exception as error:
+            entry.unpicklable = True
+            return f"a {name}, which cannot be pickled ({error})"
+
+
+def _or_raise(key: str, default: Any) -> Any:
+    if default is _MISSING:
+        raise KeyError(key)
+    return default

@@ -1,0 +1,206 @@
+"""The less common parts of a node's ending: output, exceptions, limits, retries and leaks."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, TextIO
+
+from paramixel.model.action import Action, child_at
+from paramixel.model.errors import OutcomeException
+from paramixel.model.events import FailedFast, Problem, Spawned
+from paramixel.model.status import ABORTED, FAILED, PASSED, Status, worse
+from paramixel.model.stop import timed_out
+from paramixel.process import children, linux
+from paramixel.process.capture import joined
+from paramixel.process.clock import clock
+from paramixel.process.commons import HALTED
+from paramixel.worker import streams
+
+if TYPE_CHECKING:
+    from paramixel.worker.frame import Frame
+    from paramixel.worker.state import Worker
+
+_QUICKER_THAN_A_FORK = 150e-6
+_LISTING_SHARE = 20
+"""Listing child processes may take one part in this many of the test's own time."""
+
+
+def tidy_after_leaf(frame: Frame, ended: float, stdout: TextIO, stderr: TextIO) -> None:
+    worker = frame.worker
+    capture = worker.capture
+    if not frame.threaded and worker.files is not None:
+        if sys.stdout is not stdout or sys.stderr is not stderr:
+            sys.stdout, sys.stderr = stdout, stderr
+        if capture is not None:
+            capture.redirect()
+        if not streams.flush():
+            streams.reopen(capture is not None)
+        if ended - frame.started > _QUICKER_THAN_A_FORK:
+            note_children(frame, ended - frame.started)
+    if capture is not None and (output := capture.take_output()):
+        _add_output(frame, output)
+
+
+def collect_output(frame: Frame) -> None:
+    if frame.worker.capture is not None:
+        streams.flush()
+        _add_output(frame, frame.worker.capture.take_output() or {})
+
+
+def _add_output(frame: Frame, output: dict[str, str]) -> None:
+    for name, text in output.items():
+        frame.note(**{name: joined(frame.noted(name) or "", text)})
+
+
+def note_children(frame: Frame, duration: float) -> None:
+    """So that a process that is still there when the run ends can be traced to a test."""
+    worker = frame.worker
+    if not children.has_children():
+        worker.child_listing_cost = 0.0
+    elif duration >= _LISTING_SHARE * worker.child_listing_cost:
+        import psutil  # noqa: F401  # Its import is no part of the cost.
+
+        began = clock()
+        worker.journal.send(Spawned(frame.path, [child.pid for child in children.descendants()]))
+        worker.child_listing_cost = clock() - began
+
+
+def note_exception(frame: Frame, error: BaseException) -> None:
+    from paramixel.process.exceptions import pack_exception, text_of
+    from paramixel.worker.tracebacks import describe
+
+    frame.worker.journal.flush()
+    deliberate = isinstance(error, OutcomeException)
+    if isinstance(error, OutcomeException) and error.status.rank < ABORTED.rank:
+        message, text = text_of(error), ""
+    else:
+        message, text = describe(error)
+    earlier = frame.noted("traceback")
+    if earlier:
+        frame.note(traceback=joined(earlier + "\n", text))
+    else:
+        frame.note(message=message, traceback=text, pickled_exception=pack_exception(error))
+    if not deliberate:
+        frame.note(unexpected=True)
+    if frame.configuration.pdb and text and error.__traceback__:
+        import pdb
+
+        print(f"\n{text}", file=sys.stderr)
+        pdb.post_mortem(error.__traceback__)
+
+
+def overrule(frame: Frame, status: Status, limit: float | None, ended: float) -> Status:
+    """What a time limit, a cancellation or an earlier crash makes of the node's own outcome."""
+    worker = frame.worker
+    if frame.progress is not None and frame.progress.failed:
+        status = FAILED
+    stop = frame.stop()
+    if (stop is None or stop.kind == "skip") and limit and ended - frame.started > limit:
+        # It ended before the parent could interrupt it.
+        stop = None if worker.debugging or frame.configuration.pdb else timed_out(frame.path, limit, ended)
+    if stop is None or stop.kind == "skip":
+        return status
+    stuck_at = where_it_was_stuck(frame)
+    if stop.kind == "cancel":
+        if frame.action.is_leaf() and not stuck_at:
+            return status
+        frame.note(message=stop.message, traceback=stuck_at, unexpected=False, pickled_exception=None)
+        return ABORTED if frame.action.is_leaf() else worse(status, ABORTED)
+    later = frame.noted("traceback") or ""
+    frame.note(
+        message=stop.message, timed_out=True, traceback=stuck_at + later, pickled_exception=None, lost=False
+    )
+    if frame.action.is_leaf() or stuck_at:
+        frame.note(unexpected=True)
+    return FAILED
+
+
+def where_it_was_stuck(frame: Frame) -> str:
+    if frame.fields and "stuck_at" in frame.fields:  # Its isolated process has said.
+        return str(frame.fields.pop("stuck_at"))
+    files = frame.worker.files
+    dump = files.take_stack() if files is not None and (frame.action.is_leaf() or frame.interruption) else ""
+    if frame.interruption is None:
+        return dump
+    from paramixel.worker.tracebacks import render
+
+    # A dump also has the other threads, but the exception has the carets.
+    return dump if "Another thread" in dump else render(frame.interruption)
+
+
+def ready_for_limits(worker: Worker) -> None:
+    """Keep a sleeping thread that takes our signal when a test has blocked it, and so get its stack."""
+    if worker.files is None:
+        return
+    import _thread
+    import signal
+
+    asleep = _thread.allocate_lock()
+    asleep.acquire()
+    # The thread inherits this mask, so the signals that tests wait for never go to it.
+    mask = signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {linux.INTERRUPT})
+    try:
+        _thread.start_new_thread(asleep.acquire, ())
+        worker.own_threads = 1
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def may_retry(frame: Frame, leaf: bool, tries: int) -> bool:
+    if not leaf or tries >= frame.configuration.retries or frame.extras or frame.in_hook():
+        return False
+    assert frame.parent is not None
+    return not frame.parent.stopped
+
+
+def as_seen_from_above(frame: Frame, status: Status) -> Status:
+    worker, parent = frame.worker, frame.parent
+    assert parent is not None
+    if (
+        status is FAILED
+        and frame.configuration.fail_fast
+        and not worker.flags[HALTED]
+        and not parent.may_absorb()
+    ):
+        worker.flags[HALTED] = 1
+        worker.journal.ring(FailedFast())
+    return PASSED if frame.noted("lost") else status
+
+
+def tell_custom_actions(frame: Frame, slots: list[int]) -> None:
+    """Call `skip` on each action among these children that has one of its own."""
+    count = max(len(frame.action.children), 1)
+    made = frame.calls.made if frame.calls else {}
+    for slot in slots:
+        action = made.get(slot) or frame.action.children[slot % count]
+        if not action.always_leaf:
+            _Skipping(frame).skip_action(action)
+
+
+class _Skipping:
+    """A context's frame while it is being skipped. The parent has already recorded the whole subtree."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self.configuration = frame.configuration
+        self.new_scope = frame.new_scope
+
+    def skip_action(self, action: Action) -> Any:
+        from paramixel.model.context import Context
+        from paramixel.model.result import Result
+
+        if type(action).skip is Action.skip:
+            for slot in range(action.slot_count()):
+                if not child_at(action, slot).always_leaf:
+                    self.skip_action(child_at(action, slot))
+        else:
+            try:
+                self._frame.worker.journal.flush()
+                action.skip(Context(self._frame.scope, self))  # type: ignore[arg-type]
+            except Exception as error:
+                self._frame.worker.journal.send(
+                    Problem("error", f"skip() of {action.name!r} raised {error!r}")
+                )
+        result = Result(action.name, action.name, action.result_kind, None)
+        result.ran, result.finished = False, True
+        return result
