@@ -22,7 +22,8 @@ def cause(result: Result) -> str:
         who = "the process" if result.worker is None else f"worker {result.worker}"
         parts.append(f"{who} {'was ' * bool(crash.signal)}{crash}")
     # An exception's message is in its traceback, though perhaps laid out another way.
-    repeated = traceback and not (crash or result.timed_out) and message.partition("\n")[0] in traceback
+    phrases = message.replace(": ", "\n").replace("; ", "\n").split("\n")
+    repeated = not (crash or result.timed_out) and all(phrase in traceback for phrase in phrases[:20])
     if message and message != str(crash) and not repeated:
         parts.append(message)
     if traceback:

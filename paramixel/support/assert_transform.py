@@ -18,6 +18,7 @@ from types import CodeType
 from typing import Any
 
 _FAILURE = "@failure"
+_SEES_LOCALS = (b"locals()", b"vars()", b" dir()", b"(dir()")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _LOAD, _STORE, _DELETE, _NOT = ast.Load(), ast.Store(), ast.Del(), ast.Not()
 
@@ -28,7 +29,7 @@ def compile_rewritten(source: bytes, path: str) -> CodeType | None:
     """None when Python should compile the source as it is."""
     try:
         module = ast.parse(source, path)
-        if not _rewrite_within(module, in_function=False):
+        if not _rewrite_within(module, _lines_that_see_locals(source), in_function=False):
             return None
         _import_failure(module)
         return compile(module, path, "exec", dont_inherit=True)
@@ -67,7 +68,7 @@ def _can_be_read_again(node: ast.expr) -> bool:
     return isinstance(node, ast.Name) or _is_literal(node)
 
 
-def _rewrite_within(node: ast.AST, in_function: bool) -> bool:
+def _rewrite_within(node: ast.AST, spared_lines: set[int], in_function: bool) -> bool:
     # Outside functions the kept values would show: an Enum would take them for members.
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         in_function = not isinstance(node, ast.ClassDef)
@@ -76,10 +77,11 @@ def _rewrite_within(node: ast.AST, in_function: bool) -> bool:
         block: Any = getattr(node, field, ())
         for index, statement in enumerate(block):
             if not isinstance(statement, ast.Assert):
-                changed |= _rewrite_within(statement, in_function)
+                changed |= _rewrite_within(statement, spared_lines, in_function)
             elif in_function and not isinstance(statement.test, ast.Constant | ast.Tuple):
-                block[index] = _rewritten(statement)
-                changed = True
+                if spared_lines.isdisjoint(range(statement.lineno, (statement.end_lineno or 0) + 1)):
+                    block[index] = _rewritten(statement)
+                    changed = True
     return changed
 
 
@@ -92,7 +94,7 @@ def _rewritten(statement: ast.Assert) -> ast.stmt:
         return ast.NamedExpr(ast.Name(names[-1], _STORE, **place), operand, **place)
 
     whole, at = _place(statement), _place(statement.test)
-    test = statement.test if _sees_locals(statement.test) else replace_kept(statement.test, keep)
+    test = replace_kept(statement.test, keep)
     error = ast.Call(ast.Name(_FAILURE, _LOAD, **at), [statement.msg] if statement.msg else [], [], **at)
     check = ast.If(ast.UnaryOp(_NOT, test, **at), [ast.Raise(error, None, **at)], [], **whole)
     if not names:
@@ -105,13 +107,12 @@ def _rewritten(statement: ast.Assert) -> ast.stmt:
     return ast.Try([check], [], [], release, **whole)
 
 
-def _sees_locals(test: ast.expr) -> bool:
-    return any(
-        isinstance(node, ast.Call)
-        and getattr(node.func, "id", "") in ("locals", "vars", "dir")
-        and not node.args
-        for node in ast.walk(test)
-    )
+def _lines_that_see_locals(source: bytes) -> set[int]:
+    """Searching the text is much quicker than walking each `assert`."""
+    if not any(call in source for call in _SEES_LOCALS):
+        return set()
+    lines = enumerate(source.splitlines(), 1)
+    return {number for number, line in lines if any(call in line for call in _SEES_LOCALS)}
 
 
 def _import_failure(module: ast.Module) -> None:
