@@ -94,7 +94,7 @@ class Runner:
         finally:
             self._engine, self._interruptions = None, Interruptions()
         # The console has had its last word, or is not among the listeners.
-        for warning in report.warnings[known if audience.has_console else 0 :]:
+        for warning in report.warnings[known if audience.shows_warnings else 0 :]:
             print(f"warning: {warning}", file=sys.stderr)
         return result
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from _pickle import dumps, loads
 from _socket import AF_UNIX, socket, socketpair
 from collections.abc import Callable
 from typing import NoReturn
 
 from paramixel.model.action import Action
-from paramixel.process import native
+from paramixel.process import linux, native
 from paramixel.process.commons import Commons
 from paramixel.process.keeper import Keeper
 from paramixel.process.randomness import Generators
@@ -20,12 +21,10 @@ from paramixel.worker.batch import finder_in
 from paramixel.worker.life import Cradle
 from paramixel.worker.spec import WorkerSpec
 
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from paramixel.driver.keepers import boot; boot(int(sys.argv[1]))"
+_BOOT = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import boot; boot(int(sys.argv[1]))"
 
 
 def fork_keeper(spec: WorkerSpec, root: Action) -> LocalSite:
-    from paramixel.process import linux
-
     linux.libc().fflush(None)
     ours, theirs = socketpair(AF_UNIX)
     generators = Generators()
@@ -56,22 +55,18 @@ def spawn_keeper(
 
     import cloudpickle
 
-    from paramixel.process import linux
-    from paramixel.process.serialization import plain_dumps
-
     settings = spec.configuration
     # The spec may refer to users' modules, so only workers unpickle it.
     brief = sys.argv, cloudpickle.dumps(spec), settings.processes or 1, settings.capture, settings.max_memory
     ours, theirs = socketpair(AF_UNIX)
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     with open(linux.anonymous_file(), "w+b") as file:
-        file.write(plain_dumps((*brief, remote, make_table, theirs.fileno())))
+        file.write(dumps((*brief, remote, make_table, theirs.fileno())))
         file.seek(0)
         process = subprocess.Popen(
             [sys.executable, *flags, "-c", _BOOT, str(file.fileno()), *map(str, path or sys.path)],
             pass_fds=(file.fileno(), theirs.fileno()),
             cwd=directory,
-            process_group=None,
             start_new_session=True,
         )
     theirs.close()
@@ -80,8 +75,6 @@ def spawn_keeper(
 
 def boot(brief: int) -> NoReturn:
     import cloudpickle  # noqa: F401  # Every worker will need it.
-
-    from paramixel.process.serialization import loads
 
     with open(brief, "rb") as file:
         sys.argv, spec, processes, capture, max_memory, remote, make_table, link = loads(file.read())
@@ -114,7 +107,7 @@ def _keep(
 
 
 def _reap(pid: int) -> None:
-    try:  # noqa: SIM105
+    try:
         os.waitpid(pid, 0)
     except ChildProcessError:
         pass  # The calling program ignores SIGCHLD.

@@ -144,9 +144,9 @@ class Aggregator:
         afters = [extra for extra in extras if extra.role == "after"]
         if afters and slots[-1] is None:
             # Its set-up was never rebuilt, so the teardown that followed the crash was the last.
-            slots[-1] = afters.pop()
-            self._audience.started(slots[-1])
-            self._audience.finished(slots[-1])
+            slots[-1] = last = afters.pop()
+            self._audience.started(last)
+            self._audience.finished(last)
         if not all(slots):
             self.skip(node, [slot for slot, child in enumerate(slots) if child is None], "not run")
         children: list[Result] = slots  # type: ignore[assignment]

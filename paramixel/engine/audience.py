@@ -28,10 +28,7 @@ class Audience:
     def __init__(self, listener: object, warn: Callable[[str], None]) -> None:
         listeners = list(_parts(listener))
         self.everyone = _Group(listeners, warn)
-        self.has_console = any(
-            getattr(each, "shows_warnings", False) or type(each).__name__ == "SummaryListener"
-            for each in listeners
-        )
+        self.shows_warnings = any(getattr(each, "shows_warnings", False) for each in listeners)
         self._live = _Group([each for each in listeners if getattr(each, "live", False)], warn)
         self._ordered = _Group([each for each in listeners if not getattr(each, "live", False)], warn)
         self.started, self.finished, self.skipped = (

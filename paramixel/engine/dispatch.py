@@ -297,7 +297,7 @@ class Dispatcher:
             _units(batch),
             count - permits,
             self._payloads(job, batch),
-            resumed and progress_of(resumed),
+            None if resumed is None else progress_of(resumed),
             list(self._stops),
         )
         job.site.send(worker.number, message)

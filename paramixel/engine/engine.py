@@ -180,7 +180,8 @@ class Engine:
             self._dispatcher.units_finished(worker.current.holder, 1, time)
 
     def _on_placed(self, worker: WorkerState, event: events.Placed) -> None:
-        self._aggregator.node(event.path).place(event.slot, event.outline and Outlined(event.outline))
+        made = None if event.outline is None else Outlined(event.outline)
+        self._aggregator.node(event.path).place(event.slot, made)
 
     def _on_started(self, worker: WorkerState, event: events.Started) -> None:
         self._start(worker, event.path, event.time, event.origin)

@@ -31,6 +31,8 @@ class Listener:
 
     live = False
     """Set to True to hear of events as they happen, in place of tree order."""
+    shows_warnings = False
+    """Whether it shows `report.warnings`. If no listener does, the Runner prints them."""
 
     def run_started(self, runner: Run) -> None:
         pass

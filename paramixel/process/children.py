@@ -80,7 +80,7 @@ def memory_of_trees(pids: list[int], limit: int, watched: Callable[[int], bool])
 def kill_group(pid: int) -> None:
     """`pid` is an unreaped child of ours, so neither it nor its group can be anyone else's."""
     for send in (os.killpg, os.kill):
-        try:  # noqa: SIM105
+        try:
             send(pid, signal.SIGKILL)
         except (ProcessLookupError, PermissionError):
             pass

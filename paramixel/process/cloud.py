@@ -35,7 +35,7 @@ def _known_class(module: str, name: str, address: int, base: type, copy: bytes |
     named = find_by_name(module, name)
     if isinstance(named, type):
         return named
-    twins = [
+    twins: list[type] = [
         kind for kind in type.__subclasses__(base) if (kind.__module__, kind.__qualname__) == (module, name)
     ]
     # A fork has its parent's classes at the same addresses.

@@ -111,7 +111,7 @@ def fork() -> int:
 
 def flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        try:  # noqa: SIM105
+        try:
             stream.flush()  # type: ignore[union-attr]
         except (OSError, ValueError, AttributeError):
             pass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from _pickle import Pickler
-from _pickle import dumps as plain_dumps
+from _pickle import dumps as _dumps
 from _pickle import loads as loads
 from types import FunctionType
 from typing import Any
@@ -34,7 +34,7 @@ def dumps(value: object, limit: float = float("inf")) -> bytes:
     if isinstance(value, str | bytes) and len(value) > limit:
         raise TooLarge
     if type(value) in ATOMS:
-        return plain_dumps(value, 5)
+        return _dumps(value, 5)
     sink = _Sink(limit)
     try:
         _PlainPickler(sink, 5).dump(value)

@@ -15,7 +15,7 @@ from paramixel.engine.progress import effective_status
 from paramixel.model.action import Action
 from paramixel.model.context import Context
 from paramixel.model.context import Scope as AnyScope
-from paramixel.model.events import Fetch, Origin, Placed
+from paramixel.model.events import Fetch, Origin, Placed, Pool
 from paramixel.model.result import Result
 from paramixel.model.scheduler import AsyncScheduler
 from paramixel.model.status import BY_RANK, FAILED, Status
@@ -105,7 +105,7 @@ class Calls:
         return future
 
     def _submit(
-        self, slot: int, action: Action, scope: Scope, pool: fan_out.Pool | None, future: ActionFuture
+        self, slot: int, action: Action, scope: Scope, pool: Pool | None, future: ActionFuture
     ) -> None:
         worker = self._worker
         with worker.lock:

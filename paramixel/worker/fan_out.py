@@ -59,9 +59,7 @@ def effective_scheduler(frame: Frame, chosen: AsyncScheduler | None = None) -> E
         if isinstance(scheduler, ProcessPool) and type(scheduler).run_async is ProcessPool.run_async:
             remote = isinstance(scheduler, RemoteScheduler)
             if remote and (chosen or is_made_at_run_time(each)):
-                fail(
-                    f"a {type(scheduler).__name__} must be named by a Parallel of the tree that the run began with"
-                )
+                fail(f"a {type(scheduler).__name__} must be on a Parallel of the tree that was run")
             return Pool(each.path, scheduler.processes, scheduler.inherit, remote)
         if scheduler is not None:
             return scheduler

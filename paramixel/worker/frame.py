@@ -89,7 +89,7 @@ class Frame:
         for frame in self.upwards():
             if frame.role == "after":
                 return Teardown(len(frame.path), frame.started)
-        return frame.lineage and frame.lineage.teardown
+        return None if frame.lineage is None else frame.lineage.teardown
 
     def in_hook(self) -> bool:
         return any(
@@ -356,6 +356,7 @@ class Frame:
         if limit is None and leaf:
             limit = settings.timeout
         waits = worker.waits
+        status: Status | None
         stdout, stderr = sys.stdout, sys.stderr
         try:
             if limit and not worker.own_threads:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import signal
+from _pickle import dumps, loads
 from _thread import get_ident
 from collections.abc import Callable
 from os import _exit, ftruncate, getpid, pread, pwrite, waitpid
@@ -14,7 +15,6 @@ from paramixel.model.record import Record
 from paramixel.model.status import BY_RANK, FAILED, Status
 from paramixel.process import children, linux, native
 from paramixel.process.commons import out_of_the_way
-from paramixel.process.serialization import loads, plain_dumps
 from paramixel.worker import coverage, streams, verdict
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def _run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoRe
         coverage.finish(worker)
     worker.journal.flush()
     data = bytes([status.rank + 1]) + (
-        plain_dumps((frame.fields, frame.extras), 5) if frame.fields or frame.extras else b""
+        dumps((frame.fields, frame.extras), 5) if frame.fields or frame.extras else b""
     )
     pwrite(file, data, 1)
     _exit(0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from os import chdir, environ, getcwd
+from os import chdir, environ, fsdecode, getcwd
 
 # Comparing the raw table is a hundred times quicker than going through `os.environ`.
 _RAW: dict[bytes, bytes] = environ._data  # type: ignore[attr-defined]
@@ -25,10 +25,9 @@ class Surroundings:
             for key in _RAW.keys() | self._raw_base
             if _RAW.get(key) != self._raw_base.get(key)
         }
-        decode = environ.decodekey
         directory = _directory()
         return (
-            {decode(key): None if value is None else decode(value) for key, value in changed.items()},
+            {fsdecode(key): None if value is None else fsdecode(value) for key, value in changed.items()},
             None if directory == self._base_directory else directory,
         )
 
@@ -53,12 +52,11 @@ class Surroundings:
 
 
 def _set(raw: dict[bytes, bytes], directory: str | None) -> None:
-    decode = environ.decodekey
     for key in _RAW.keys() - raw.keys():
-        del environ[decode(key)]
+        del environ[fsdecode(key)]
     for key, value in raw.items():
         if _RAW.get(key) != value:
-            environ[decode(key)] = decode(value)
+            environ[fsdecode(key)] = fsdecode(value)
     try:
         if directory is not None:
             chdir(directory)
