@@ -12,11 +12,16 @@ DISABLED = "_paramixel_disabled"
 TAGS = "_paramixel_tags"
 PRIORITY = "_paramixel_priority"
 
+has_seen_factory = False
+"""Until it has, no module need be searched for one."""
+
 
 def action_factory(target: T) -> T:
     """Mark a public function or static method, with no parameters, that returns an action."""
     if isinstance(target, type):
         raise ResolverException(f"@action_factory goes on a static method of {target.__name__}, not on it")
+    global has_seen_factory
+    has_seen_factory = True
     return _mark(target, FACTORY, True)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 
 from paramixel.actions.direct import as_action
+from paramixel.discovery import decorators
 from paramixel.discovery.decorators import DISABLED, FACTORY, PRIORITY, mark_of, tags_of, unwrapped
 from paramixel.discovery.errors import Guard, shown
 from paramixel.model.action import Action
@@ -54,6 +55,8 @@ class Factory:
 
 def find_factories(module: ModuleType) -> list[Factory]:
     """The factories of an imported module that are not disabled, each once. An invalid one raises."""
+    if not decorators.has_seen_factory:
+        return []
     found: list[Factory] = []
     classes: list[type] = []
     for name, value in list(vars(module).items()):

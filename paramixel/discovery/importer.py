@@ -8,7 +8,15 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
-from paramixel.discovery.sources import INIT, Source, import_base, is_test_file, module_name, steps_from
+from paramixel.discovery.sources import (
+    INIT,
+    TESTS,
+    Source,
+    import_base,
+    is_test_file,
+    module_name,
+    steps_from,
+)
 from paramixel.support.assert_rewrite import RewritingLoader, rewriting_asserts
 
 
@@ -17,6 +25,12 @@ def put_first_on_path(folder: str) -> None:
         if folder in sys.path:
             sys.path.remove(folder)
         sys.path.insert(0, folder)
+
+
+def prefer_local_tests() -> None:
+    """Python would take any installed `tests` package over a `tests` folder with no `__init__.py`."""
+    if TESTS not in sys.modules and os.path.isdir(TESTS) and not os.path.exists(os.path.join(TESTS, INIT)):
+        _load(TESTS, os.path.abspath(TESTS))
 
 
 class Importer:
@@ -45,7 +59,7 @@ class Importer:
         self._base = base
         put_first_on_path(base)
         # Under `python -m unittest discover -s tests` the files of that package import each other directly.
-        package = os.path.join(base, "tests")
+        package = os.path.join(base, TESTS)
         if package not in sys.path and os.path.isfile(os.path.join(package, INIT)):
             sys.path.append(package)
         others = self._bases - {base}

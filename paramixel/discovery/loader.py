@@ -15,7 +15,7 @@ from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.importer import Importer
 from paramixel.discovery.pytest_style import PytestCheck, is_plain_test
-from paramixel.discovery.sources import Source, read
+from paramixel.discovery.sources import Source, read, real_place
 from paramixel.model.errors import ResolverException, SkipException
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Loader:
         keys = []
         new: dict[tuple[str, tuple[str, ...]], Finding] = {}
         for source in sources:
-            first = self._first.setdefault(os.path.realpath(source.file), source)
+            first = self._first.setdefault(real_place(source.file), source)
             keys.append(key := (first.file, source.member))
             if key not in self.findings and key not in new:
                 new[key] = Finding(source._replace(file=first.file, name=first.name, root=first.root))
@@ -161,4 +161,8 @@ def no_garbage_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if not gc.get_freeze_count():
+                # Straight to the oldest generation, unexamined.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

@@ -12,6 +12,8 @@ from paramixel.discovery.errors import shown
 from paramixel.model.errors import ResolverException
 
 INIT = "__init__.py"
+TESTS = "tests"
+"""The usual folder. An installed package of this name is a packaging slip, and gives way to it."""
 
 _NEVER_SEARCHED = ("__pycache__", "node_modules", "site-packages")
 _BUILD_OUTPUT = ("build", "dist")
@@ -93,6 +95,16 @@ def import_base(file: str) -> str:
     return folder
 
 
+def real_place(path: str) -> str:
+    """The same however its folder was reached. A link to a test file is a test file of its own."""
+    folder, name = os.path.split(path)
+    try:
+        status = os.stat(folder)
+    except OSError:  # It is in a zip file.
+        return path
+    return f"{status.st_dev}:{status.st_ino}:{name}"
+
+
 def steps_from(root: str, file: str) -> list[str]:
     """The folders from `root` down, and the file unless it is an `__init__.py`."""
     return [step for step in file[len(root) :].split(os.sep) if step and step != INIT]
@@ -112,7 +124,7 @@ def with_names(sources: list[Source]) -> list[Source]:
             tops[source.file] = os.path.join(base, steps_from(base, source.file)[0])
     claims: dict[str, set[str]] = {}
     for top in set(tops.values()):
-        claims.setdefault(_top_name(top), set()).add(os.path.realpath(top))
+        claims.setdefault(_top_name(top), set()).add(real_place(top))
     named = []
     for source in sources:
         if not source.name:
@@ -135,8 +147,8 @@ def _wider_top(top: str, claims: dict[str, set[str]]) -> str:
     if folder.startswith(here + os.sep):
         folder = os.path.join(here, steps_from(here, folder)[0])
     while folder != os.path.dirname(folder):
-        name, real = _top_name(folder), os.path.realpath(folder)
-        installed = PathFinder.find_spec(name)
+        name, real = _top_name(folder), real_place(folder)
+        installed = None if name == TESTS else PathFinder.find_spec(name)
         shadows = installed and installed.origin and os.path.dirname(installed.origin) != folder
         if not shadows and _is_free(folder) and claims.setdefault(name, {real}) == {real}:
             return folder

@@ -10,15 +10,15 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 
 from paramixel.discovery.errors import Guard, NeedsPytest
-from paramixel.discovery.importer import put_first_on_path
-from paramixel.discovery.sources import Source, module_name, search_folder, steps_from, with_names
+from paramixel.discovery.importer import prefer_local_tests, put_first_on_path
+from paramixel.discovery.sources import TESTS, Source, module_name, search_folder, steps_from, with_names
 from paramixel.model.errors import ResolverException, SkipException
 
 _PATTERN = "test*.py"
 
 
 def default_target() -> str:
-    return "tests" if os.path.isdir("tests") else "."
+    return TESTS if os.path.isdir(TESTS) else "."
 
 
 class Targets:
@@ -74,6 +74,8 @@ class Targets:
     def _named(self, text: str) -> list[Source] | None:
         """By the longest part of a dotted name that is a module."""
         parts = text.split(".")
+        if parts[0] == TESTS:
+            prefer_local_tests()
         module = None
         for count in range(1, len(parts) + 1):
             name = ".".join(parts[:count])

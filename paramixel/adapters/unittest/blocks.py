@@ -52,7 +52,7 @@ class Block(Container):
         if status is PASSED:
             run = frame.run
             for slot in self.body_slots:
-                run(slot)
+                run(slot, scoped=True)
         else:
             assert self.before is not None
             reason = frame.resource if status is SKIPPED and isinstance(frame.resource, str) else ""

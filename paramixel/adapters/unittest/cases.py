@@ -73,12 +73,18 @@ class Case(Action):
 
     def _run_and_clean_up(self, frame: Frame) -> Status:
         """The cleanups that the test registers would die with its process. The others are not its to run."""
-        module_cleanups.clear()
-        getattr(self.cls, "_class_cleanups", []).clear()
-        status = self._run(frame)
-        for scope in ClassScope(self.cls), ModuleScope(self.cls.__module__):
-            status = worse(status, note_problems(frame, frame.call(scope.clean_up)))
-        return status
+        class_cleanups = getattr(self.cls, "_class_cleanups", [])
+        earlier = class_cleanups[:], module_cleanups[:]
+        class_cleanups[:] = module_cleanups[:] = []
+        try:
+            status = self._run(frame)
+        finally:
+            problems = []
+            if class_cleanups or module_cleanups:
+                problems = ClassScope(self.cls).clean_up() + ModuleScope(self.cls.__module__).clean_up()
+            # Where forking is unsafe this is still the worker, which has its own teardown to come.
+            class_cleanups[:], module_cleanups[:] = earlier
+        return worse(status, note_problems(frame, problems))
 
 
 class ReadyCase(Case):

@@ -54,6 +54,13 @@ def load_class(cls: Any, names: list[str] | None = None) -> list[Case]:
 def load_member(owner: object, name: str) -> list[Item] | None:
     """As unittest loads a dotted name. None if it takes no such thing for a test."""
     value = getattr(owner, name)
+    for cls in owner, value:
+        if (
+            is_case_class(cls)
+            and not _is_ordinary(cls)
+            and hasattr(sys.modules.get(cls.__module__), "load_tests")
+        ):
+            return None  # Only load_tests knows what its constructor takes.
     if is_case_class(value):
         return [*load_class(value)]
     if is_case_class(owner) and callable(value) and not _is_static(owner, name):

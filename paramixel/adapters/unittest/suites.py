@@ -34,10 +34,8 @@ class OwnSuite(Composite):
 
     def __init__(self, suite: Any) -> None:
         tests = tuple(test for test in _members(suite) if isinstance(test, TestCase))
-        kind = type(suite)
         super().__init__(
-            kind.__name__,
-            pinned_id=f"{kind.__module__}.{kind.__qualname__}",
+            type(suite).__name__,
             children=tuple(ReadyCase(test, is_driven=True) for test in tests),
             suite=suite,
             declared=tests,
@@ -65,6 +63,7 @@ class _Driver(Outcome):
     def __init__(self, frame: Frame, action: OwnSuite) -> None:
         self._frame = frame
         self._action = action
+        self._exit: BaseException | None = None
         self._home = os.getpid(), get_ident()
         self._slots: dict[int, list[int]] = {}
         for slot, child in enumerate(action.children):
@@ -94,6 +93,8 @@ class _Driver(Outcome):
         self._action.suite(self)
         if module is not None:
             TestSuite()._tearDownPreviousClass(None, self)  # type: ignore[attr-defined]
+        if self._exit is not None:
+            raise self._exit
 
     def _run_test(self, test: Any, real_run: Any, result: Any = None) -> Any:
         slots = self._slots.get(id(test))
@@ -103,7 +104,11 @@ class _Driver(Outcome):
             return real_run(result)
         redirect, test.run = test.run, real_run
         try:
-            status = self._frame.run(slots.pop(0))
+            status = self._frame.run(slots.pop(0), scoped=True)
+        except BaseException as exit:
+            # The engine is leaving this worker. The suite should first tear down what it set up.
+            self._exit, self.shouldStop, self._slots = exit, True, {}
+            return result
         finally:
             test.run = redirect
         self.testsRun += 1

@@ -43,6 +43,7 @@ class _Builder:
         self._split = split
         self._taken = taken
         self._uses: dict[str, int] = {}
+        self._file_id = ""
 
     def numbered(self, items: Sequence[Item]) -> list[Item]:
         ids = {item.pinned_id or "" for item in items}
@@ -52,7 +53,7 @@ class _Builder:
         return [self._numbered(item) for item in items]
 
     def file(self, file: Loaded) -> Action:
-        id = self._claim(file.name)
+        id = self._file_id = self._claim(file.name)
         stretches = _by_module(file.items)
         if self._split == "test" and not any(
             scope and scope.was_set_up_on_import() for scope, _ in stretches
@@ -85,9 +86,10 @@ class _Builder:
                 parts += (self._suite(item, module.name) for item in run if isinstance(item, OwnSuite))
             else:
                 scope = ClassScope(cls)
-                parts.append(
-                    Block(cls.__name__, self._claim(scope.name), list(run), scope=scope, around=around)
-                )
+                # Doctests and function tests are the file's, though their class is not.
+                is_standard = cls.__module__ in ("doctest", "unittest.case", "unittest.loader")
+                id = self._claim(f"{self._file_id}/{cls.__name__}" if is_standard else scope.name)
+                parts.append(Block(cls.__name__, id, list(run), scope=scope, around=around))
         return parts
 
     def _lone_tests(self, module: ModuleScope | None, items: list[Item]) -> list[Action]:
@@ -101,7 +103,7 @@ class _Builder:
         return units
 
     def _suite(self, suite: OwnSuite, open_module: str | None) -> OwnSuite:
-        return suite.replace(pinned_id=self._claim(suite.pinned_id or suite.name), open_module=open_module)
+        return suite.replace(pinned_id=self._claim(f"{self._file_id}/{suite.name}"), open_module=open_module)
 
     def _numbered(self, item: Item) -> Item:
         if isinstance(item, OwnSuite):

@@ -1,0 +1,94 @@
+import pytest
+
+from paramixel.discovery.resolver import NeedsPytest
+
+
+@pytest.mark.parametrize(
+    ("extra", "reason"),
+    [
+        ("import only_under_pytest\ndef test_plain(): pass", "test_plain is a plain test function"),
+        ("async def test_plain(): pass", "test_plain"),
+        ("def test_plain(): pass\nif __name__ == '__main__': test_plain()", "test_plain"),
+        ("if True:\n    def test_plain(): pass", "test_plain"),
+        ("globals()['test_made'] = lambda: None", "test_made"),
+        ("class TestPlain:\n    def test_a(self): pass", "TestPlain is a plain test class"),
+        ("import only_under_pytest\nclass TestPlain:\n    def test_a(self): pass", "TestPlain"),
+        ("class TestOuter:\n    class TestInner:\n        def test_a(self): pass", "TestOuter"),
+        ("import pytest\npytestmark = pytest.mark.skip", "pytest.mark"),
+        ("from pytest import fixture", "pytest.fixture"),
+        ("import pytest as pt\npt.importorskip('no_such_module')", "pytest.importorskip"),
+    ],
+)
+def test_what_needs_pytest(folder, extra, reason):
+    folder.case("tests/test_a.py", extra)
+    with pytest.raises(NeedsPytest, match=f"tests/test_a.py: .*{reason}") as caught:
+        folder.resolve()
+    assert caught.value.file == str(folder.path / "tests/test_a.py")
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "import pytest\nraises = pytest.raises",
+        "class TestMixin:\n    def test_it(self): pass\nclass T(TestMixin, unittest.TestCase): pass",
+        "class TestData:\n    rows = []",
+        "def test_suite(): pass",
+        "from doctest import testmod",
+        "def test_helper(x): pass\nT.test_it = lambda self: test_helper(1)",
+        "def test_off(): pass\ntest_off.__test__ = False",
+        "'''\ndef test_in_a_string(): pass\n'''",
+    ],
+)
+def test_what_does_not(folder, extra):
+    folder.case("tests/test_a.py", extra)
+    assert folder.ids() == ["test_a.T.test_it"]
+
+
+def test_functions_that_a_factory_uses_are_its_own(folder):
+    text = "def test_step(ctx): pass\n"
+    text += "@px.action_factory\ndef test_all(): return px.Sequential('s', [test_step])\n"
+    folder.factories(text)
+    folder.write("conftest.py", "def pytest_configure(): pass")
+    assert folder.ids() == ["s/test_step"]
+    folder.factories(text + "def test_forgotten(): pass", "tests/test_more.py")
+    with pytest.raises(NeedsPytest, match="test_forgotten"):
+        folder.resolve()
+
+
+def test_a_mixin_may_be_used_in_another_file(folder):
+    folder.write("tests/test_a.py", "class TestMixin:\n    def test_it(self): pass")
+    folder.write(
+        "tests/test_b.py", "import unittest, test_a\nclass T(test_a.TestMixin, unittest.TestCase): pass"
+    )
+    assert folder.ids() == ["test_b.T.test_it"]
+
+
+@pytest.mark.parametrize(
+    ("text", "matters"),
+    [
+        ("", False),
+        ("import pytest\n@pytest.fixture\ndef db(): pass", False),
+        ("import pytest\n@pytest.fixture(autouse=True)\ndef db(): pass", True),
+        ("def pytest_runtest_setup(item): pass", True),
+        ("import sys\nsys.path.append('src')", True),
+        ("from fixtures import *", True),
+    ],
+)
+def test_a_conftest_matters_if_it_can_change_a_test(folder, text, matters):
+    folder.case("tests/deep/test_a.py")
+    folder.write("conftest.py", text)
+    if matters:
+        with pytest.raises(NeedsPytest, match=r"^conftest\.py"):
+            folder.resolve()
+    else:
+        assert folder.ids() == ["test_a.T.test_it"]
+
+
+def test_the_framework_setting_decides(folder):
+    folder.case("tests/test_a.py", "def test_plain(): pass")
+    assert folder.ids(framework="unittest") == ["test_a.T.test_it"]
+    for target in "tests/test_a.py::test_plain", "tests.test_a.test_plain":
+        with pytest.raises(NeedsPytest):
+            folder.resolve(target)
+    with pytest.raises(NeedsPytest):
+        folder.resolve("tests.test_a.T", framework="pytest")

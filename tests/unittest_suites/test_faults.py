@@ -1,0 +1,137 @@
+import pytest
+
+CRASHING_CLASS = """
+    class A(unittest.TestCase):
+        @classmethod
+        def setUpClass(cls):
+            log("up")
+            cls.pid = os.getpid()
+        @classmethod
+        def tearDownClass(cls): log("down")
+        def test_1(self): log("1")
+        def test_2(self): crash()
+        def test_3(self): log(f"3 {self.pid == os.getpid()}")
+"""
+
+
+@pytest.mark.parametrize(
+    "mode", [(), ("--start-method", "spawn"), ("--split", "test", "-n", "1")], ids=" ".join
+)
+def test_a_crash_costs_one_test_and_set_up_is_rebuilt(suite, mode):
+    suite.write(CRASHING_CLASS)
+    run = suite.run(*mode)
+    assert run.by_name() == {"test_1": "passed", "test_2": "failed", "test_3": "passed"}
+    assert run["test_it.A.test_2"]["crash"]["signal"] == "SIGSEGV"
+    assert suite.take_log() == ["up", "1", "up", "3 True", "down"]
+    assert "3 tests: 2 passed, 1 " in run.output
+
+
+def test_under_isolation_set_up_survives_a_crash(suite):
+    suite.write(CRASHING_CLASS)
+    assert suite.run("--isolate").by_name() == {"test_1": "passed", "test_2": "failed", "test_3": "passed"}
+    assert suite.take_log() == ["up", "1", "3 False", "down"]
+
+
+def test_an_isolated_test_sees_nothing_of_another(suite):
+    suite.write("""
+        SEEN = []
+        class A(unittest.TestCase):
+            def test_1(self):
+                SEEN.append(1)
+                self.assertEqual(SEEN, [1])
+            test_2 = test_1
+    """)
+    assert suite.run("--isolate").code == 0
+    assert suite.run().code == 1
+
+
+def test_a_crash_in_a_class_fixture_spares_the_other_classes(suite):
+    suite.write("""
+        def setUpModule(): log("module up")
+        class A(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): crash()
+            def test_a(self): pass
+        class B(unittest.TestCase):
+            def test_b(self): pass
+    """)
+    run = suite.run()
+    assert run["test_it.A/setUpClass"]["crash"]["signal"] == "SIGSEGV"
+    assert run.by_name() == {"test_a": "skipped", "test_b": "passed"}
+    assert suite.take_log() == ["module up"] * 2
+
+
+@pytest.mark.parametrize("mode", [(), ("--start-method", "spawn"), ("--isolate",)], ids=" ".join)
+def test_a_suite_of_its_own_is_resumed(suite, mode):
+    suite.write("""
+        class A(unittest.TestCase):
+            def test_1(self): log(f"1 {MODE}")
+            def test_2(self): crash()
+            def test_3(self): time.sleep(60)
+            def test_4(self): log(f"4 {MODE}")
+        class Special(unittest.TestSuite):
+            def run(self, result):
+                global MODE
+                MODE = "special"
+                return super().run(result)
+        def load_tests(loader, tests, pattern): return Special(tests)
+    """)
+    run = suite.run("--timeout", "1", *mode)
+    assert list(run.tests.values()) == ["passed", "failed", "failed", "passed"]
+    assert run["test_it.A.test_3"]["timed_out"]
+    assert suite.take_log() == ["1 special", "4 special"]
+
+
+def test_teardown_follows_a_time_limit(suite):
+    suite.write("""
+        import asyncio
+        class A(unittest.TestCase):
+            def setUp(self): self.addCleanup(log, "cleanup")
+            def tearDown(self): log("down")
+            @unittest.expectedFailure
+            def test_hangs(self):
+                with self.subTest(): time.sleep(60)
+        class B(unittest.TestCase):
+            def setUp(self):
+                self.addCleanup(log, "set-up cleanup")
+                time.sleep(60)
+            def tearDown(self): log("never")
+            def test_set_up_hangs(self): log("never")
+        class C(unittest.IsolatedAsyncioTestCase):
+            async def asyncTearDown(self): log("async down")
+            async def note(self): log("async cleanup")
+            async def test_awaits(self):
+                self.addAsyncCleanup(self.note)
+                await asyncio.sleep(60)
+        class D(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls):
+                cls.addClassCleanup(log, "class cleanup")
+                time.sleep(60)
+            def test_never(self): log("never")
+    """)
+    run = suite.run("--timeout", "0.5", "--split", "file")
+    assert suite.take_log() == [
+        "down",
+        "cleanup",
+        "set-up cleanup",
+        "async down",
+        "async cleanup",
+        "class cleanup",
+    ]
+    hung = ["A.test_hangs", "B.test_set_up_hangs", "C.test_awaits", "D/setUpClass"]
+    assert [run[f"test_it.{id}"].get("timed_out") for id in hung] == [True] * 4
+    assert "time.sleep(60)" in run["test_it.A.test_hangs"]["traceback"]
+
+
+def test_a_test_that_raises_keyboard_interrupt_fails_alone(suite):
+    suite.write("""
+        class A(unittest.TestCase):
+            def tearDown(self): log("down")
+            def test_1(self): raise KeyboardInterrupt
+            def test_2(self): os._exit(0)
+            def test_3(self): pass
+    """)
+    run = suite.run()
+    assert list(run.tests.values()) == ["failed", "failed", "passed"]
+    assert (run.code, suite.take_log()) == (1, ["down", "down"])
