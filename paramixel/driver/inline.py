@@ -147,7 +147,7 @@ class Inline(Journal):
     # As a journal.
 
     def transmit(self, events: list[Record]) -> None:
-        with self._lock:
+        with self.lock:
             self._busy = True
             try:
                 self._turn(events)

@@ -35,9 +35,8 @@ def _known_class(module: str, name: str, address: int, base: type, copy: bytes |
     named = find_by_name(module, name)
     if isinstance(named, type):
         return named
-    twins: list[type] = [
-        kind for kind in type.__subclasses__(base) if (kind.__module__, kind.__qualname__) == (module, name)
-    ]
+    siblings: list[type] = type.__subclasses__(base)
+    twins = [kind for kind in siblings if (kind.__module__, kind.__qualname__) == (module, name)]
     # A fork has its parent's classes at the same addresses.
     twins = [kind for kind in twins if id(kind) == address] or twins
     if twins:

@@ -27,7 +27,7 @@ class Generators:
     def __init__(self) -> None:
         self._random = sys.modules.get("random")
         self._numpy = sys.modules.get("numpy.random")
-        self._random_state: Any = self._random.getstate() if self._random else ()
+        self._random_state: Any = self._random.getstate() if self._random else [None] * 3
         self._random_seeded = bool(_untouched) and self._random_state[2] != _untouched[0]
         bits = self._numpy and self._numpy.mtrand._rand._bit_generator
         # `numpy.random.seed` drops the entropy source that the generator started with.

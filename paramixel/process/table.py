@@ -50,7 +50,8 @@ class Table:
 
     def lock(self, scope: ScopeId, key: Hashable, version: int) -> Found:
         with self._changed:
-            self._holders.setdefault((scope, key), []).append(self._wait_for(scope, key))
+            me = self._wait_for(scope, key)
+            self._holders.setdefault((scope, key), []).append(me)
             return self.get(scope, key, version)
 
     def unlock(self, scope: ScopeId, key: Hashable) -> None:

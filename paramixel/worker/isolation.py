@@ -8,7 +8,7 @@ import signal
 from _pickle import dumps, loads
 from _thread import get_ident
 from collections.abc import Callable
-from os import _exit, ftruncate, getpid, pread, pwrite, waitpid
+from os import P_PID, WEXITED, WNOWAIT, _exit, ftruncate, getpid, pread, pwrite, waitid, waitpid
 from typing import TYPE_CHECKING, NoReturn
 
 from paramixel.model.record import Record
@@ -34,16 +34,17 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
         # It has run no test yet, so it can be this test's own process. The next gets a new set-up.
         worker.spent = True
         return function()
-    if worker.verdict_file is None:
-        worker.verdict_file = out_of_the_way(linux.anonymous_file())
-    file = worker.verdict_file
+    file = worker.verdict_files.pop() if worker.verdict_files else out_of_the_way(linux.anonymous_file())
     outer = frame.outer_scope()
-    if outer is not None:
-        outer.share(by_fork=True)
-    generators = worker.generators.before_isolated_fork()
-    worker.journal.flush()
-    worker.isolated = frame
-    pid = native.fork()
+    # Under a ThreadPool, no other thread may be inside our own code when the fork is made.
+    with worker.lock, worker.journal.lock:
+        if outer is not None:
+            outer.share(by_fork=True)
+        generators = worker.generators.before_isolated_fork()
+        worker.journal.flush()
+        pid = native.fork()
+        if pid:
+            worker.isolated[pid] = frame
     if not pid:
         try:
             _enter(worker, frame, file)
@@ -53,23 +54,23 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
             _run(frame, function, file)
         finally:
             _exit(os.EX_SOFTWARE)
-    worker.isolated_child = pid
-    try:
-        if worker.stops:
-            pass_on_interrupt(worker)
-        wait_status = waitpid(pid, 0)[1]
-    finally:
-        worker.isolated = worker.isolated_child = None
-    status = _read_verdict(frame, file, wait_status)
+    if worker.stops:
+        pass_on_interrupts(worker)
+    # It stays unreaped while it is listed, so that its id cannot become a stranger's.
+    waitid(P_PID, pid, WEXITED | WNOWAIT)
+    del worker.isolated[pid]
+    status = _read_verdict(frame, file, waitpid(pid, 0)[1])
+    worker.verdict_files.append(file)
     frame.note(pid=pid)
     return status
 
 
-def pass_on_interrupt(worker: Worker) -> None:
-    stop = worker.isolated and worker.isolated.stop()
-    if worker.isolated_child is not None and stop and stop.kind != "skip":
-        os.kill(worker.isolated_child, linux.INTERRUPT)
-        os.kill(worker.isolated_child, signal.SIGCONT)
+def pass_on_interrupts(worker: Worker) -> None:
+    for pid, frame in list(worker.isolated.items()):
+        stop = frame.stop()
+        if stop is not None and stop.kind != "skip":
+            os.kill(pid, linux.INTERRUPT)
+            os.kill(pid, signal.SIGCONT)
 
 
 def _can_retire(frame: Frame) -> bool:
@@ -82,7 +83,7 @@ def _can_retire(frame: Frame) -> bool:
 def _enter(worker: Worker, frame: Frame, file: int) -> None:
     linux.die_with_parent()
     atexit._clear()
-    worker.stray, worker.own_threads, worker.isolated = False, 0, None
+    worker.stray, worker.own_threads, worker.isolated = False, 0, {}
     worker.isolated_test = frame
     worker.main_thread, frame.threaded = get_ident(), False
     journal = worker.journal

@@ -24,27 +24,27 @@ class Journal:
 
     def __init__(self) -> None:
         self.pending: list[Record] = []
-        self._lock = RLock()
+        self.lock = RLock()
         self._latest: Frame | None = None
         """The last node to start, if it is a plain leaf."""
         self._passed_at: float | None = None
         """When that leaf passed in silence, if the parent has not been told."""
 
     def send(self, event: Record) -> None:
-        with self._lock:
+        with self.lock:
             self._spell_out_pass()
             self.pending.append(event)
 
     def ring(self, *events: Record) -> None:
         """Send these and all that is buffered, and wake the parent."""
-        with self._lock:
+        with self.lock:
             self._spell_out_pass()
             self.pending += events
             self.flush()
             self.wake_parent()
 
     def flush(self) -> None:
-        with self._lock:
+        with self.lock:
             self._spell_out_pass()
             if self.pending:
                 events, self.pending = self.pending, []
@@ -55,7 +55,7 @@ class Journal:
         self._latest = None
 
     def plain_leaf_started(self, frame: Frame) -> None:
-        with self._lock:
+        with self.lock:
             latest, passed_at = self._latest, self._passed_at
             if (
                 passed_at is not None
@@ -72,7 +72,7 @@ class Journal:
             self._latest = frame
 
     def finished(self, frame: Frame, rank: int, time: float, fields: Fields | None) -> None:
-        with self._lock:
+        with self.lock:
             if frame is self._latest and not (rank or fields or frame.threaded):
                 self._passed_at = time
             else:

@@ -185,10 +185,10 @@ def _listen_for_stops(worker: Worker, stops: int, stack: int) -> None:
                 worker.stops += decoder.feed(read(stops, 2**16))  # type: ignore[arg-type]
             except OSError:
                 pass
-        if worker.isolated is not None:
-            from paramixel.worker.isolation import pass_on_interrupt
+        if worker.isolated:
+            from paramixel.worker.isolation import pass_on_interrupts
 
-            pass_on_interrupt(worker)
+            pass_on_interrupts(worker)
         worker.interrupt()
 
     signal.signal(linux.INTERRUPT, on_signal)

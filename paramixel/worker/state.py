@@ -52,12 +52,8 @@ class Worker:
     paused = False
     """Whether it has lent its slot while futures are pending."""
     lenders = 0
-    isolated: Frame | None = None
-    isolated_child: int | None = None
-    """The test that a fork of this worker is running, and that fork's id."""
     isolated_test: Frame | None = None
-    """Set only in that fork."""
-    verdict_file: int | None = None
+    """Set only in the fork that runs it."""
     own_threads = 0
     waits = 0
     """How often it has waited for the parent, which stops a limit's clock."""
@@ -80,6 +76,9 @@ class Worker:
         self.main_thread = threading.get_ident()
         self.lock = threading.RLock()
         self.thread_pools: dict[ThreadPool, Threads] = {}
+        self.isolated: dict[int, Frame] = {}
+        """The tests that forks of this worker are running, by process id."""
+        self.verdict_files: list[int] = []
         self.child_listing_cost = 0.0
 
     def now(self) -> float:
