@@ -81,7 +81,7 @@ _RUNNING: Flags = {
 _TARGETS = """A TARGET is a folder, a file, a dotted name, a package or a result id. The default is `tests`
 if it exists, else the current folder. Folders are searched for test*.py and *_test.py."""
 _SETTINGS = """\b
-Most flags are also settings. A flag wins over a variable, and that over the file:
+Flags are also settings. A flag beats a variable, which beats the file:
   --max-memory 2G    PARAMIXEL_MAX_MEMORY=2G    max-memory = "2G"
 The last goes under [tool.paramixel] in pyproject.toml.
 

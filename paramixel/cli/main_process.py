@@ -27,7 +27,6 @@ _COMMANDS = {
     "list": "paramixel.cli.listing",
     "report": "paramixel.cli.merging",
 }
-_NEEDED_BY_MOST_RUNS = (_COMMANDS["run"], "unittest")
 
 
 class MainProcess:
@@ -48,11 +47,12 @@ class MainProcess:
             os._exit(EXIT_USAGE)
         os.set_blocking(stack_pipe, False)
         faulthandler.enable(stack_pipe, all_threads=False)
-        if sys.argv[1:2] == ["run"]:
-            gc.disable()
-            for name in _NEEDED_BY_MOST_RUNS:
-                import_module(name)
-            gc.enable()
+        if (likely := "".join(sys.argv[1:2])) in ("run", "list"):
+            import_module(_COMMANDS[likely])
+            import_module("unittest")
+        # The supervisor turned the collector off. What is loaded so far is never garbage.
+        gc.freeze()
+        gc.enable()
         with open(order_pipe, "rb") as pipe:
             order = Order(*marshal.load(pipe))
         self.shutdown = Shutdown(self._board)

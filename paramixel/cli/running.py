@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from paramixel.cli.order import Order
     from paramixel.model.configuration import Configuration
     from paramixel.model.listener import Listener
+    from paramixel.model.result import Result
 
 
 def perform(order: Order, process: MainProcess) -> int:
@@ -48,7 +49,8 @@ def perform(order: Order, process: MainProcess) -> int:
 
     report = runner.report
     is_whole = targets_are_paths and root is found and not (report.cancelled or _selects(configuration))
-    history.record(result, partial=not is_whole, targets=targets)
+    places = targets if targets_are_paths else _without_ids(targets, result)
+    history.record(result, partial=not is_whole, targets=places)
     is_empty = not found.children or not (report.planned or report.tests or configuration.shard)
     return EXIT_NO_TESTS if is_empty and report.exit_code == EXIT_OK else report.exit_code
 
@@ -66,6 +68,12 @@ def _listener(configuration: Configuration, process: MainProcess) -> Listener:
     # The console comes last, so that the summary is the last line.
     own = [load_listener(name, process.note_import) for name in configuration.listener]
     return CompositeListener(*own, default_listener())
+
+
+def _without_ids(targets: tuple[str, ...], root: Result) -> tuple[str, ...]:
+    """Reruns by id must not push the place where those ids are found out of the history."""
+    ids = {result.id for result in root.walk() if result.parent is not root}
+    return tuple(target for target in targets if target not in ids)
 
 
 def _selects(configuration: Configuration) -> bool:

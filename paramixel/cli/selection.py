@@ -32,7 +32,12 @@ def discover(
     keywords = configuration.keyword
     either = " or ".join(f"({each})" if len(keywords) > 1 else each for each in keywords)
     selector = Selector(either, configuration.tag, configuration.package, configuration.class_)
-    return Resolver(configuration, on_import=on_import).resolve(targets, selector, search=history.targets)
+    earlier = [target for target in history.targets if not _is_gone(target)]
+    return Resolver(configuration, on_import=on_import).resolve(targets, selector, search=earlier)
+
+
+def _is_gone(target: str) -> bool:
+    return (target.endswith(".py") or os.sep in target) and not os.path.exists(target)
 
 
 def narrow(root: Parallel, configuration: Configuration, history: History) -> Parallel:

@@ -5,6 +5,7 @@ It forks before anything else: while it loads click and parses, the main process
 
 from __future__ import annotations
 
+import gc
 import marshal
 import os
 import signal
@@ -24,6 +25,8 @@ _SECONDS_TO_OBEY = 5
 
 
 def main() -> NoReturn:
+    gc.disable()
+    _fill_closed_streams()
     board, supervisor = Board(), os.getpid()
     leftovers = Leftovers()
     order_out, order_in = os.pipe()
@@ -52,6 +55,15 @@ def main() -> NoReturn:
     from paramixel.cli.obituary import explain_death
 
     _exit(explain_death(board, status, stack_out))
+
+
+def _fill_closed_streams() -> None:
+    """Or the next pipe that is opened would become stdin, stdout or stderr."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, open(descriptor, mode, encoding="utf-8", closefd=False))  # noqa: SIM115
 
 
 def _parse(watch: _Watch) -> Order:

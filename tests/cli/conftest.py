@@ -3,13 +3,11 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 from contextlib import suppress
 
-import psutil
 import pytest
 
-PATIENCE = 60
+from tests.helpers import PATIENCE, wait_until
 
 
 class Project:
@@ -18,8 +16,7 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.started = []
-        hidden = ("PARAMIXEL_", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+        self.environment = {name: value for name, value in os.environ.items() if name != "FORCE_COLOR"}
 
     def write(self, name, text):
         path = self.folder / name
@@ -76,21 +73,8 @@ class Project:
 
         return tests(json.loads(self.run("list", "--json", *words, **options).stdout)["root"])
 
-    def wait_until(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-
     def wait_for_log(self, line):
-        self.wait_until(lambda: (self.folder / "log").exists() and line in self.read("log").splitlines())
-
-    @staticmethod
-    def is_gone(pid):
-        try:
-            return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+        wait_until(lambda: (self.folder / "log").exists() and line in self.read("log").splitlines())
 
 
 @pytest.fixture

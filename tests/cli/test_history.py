@@ -106,8 +106,12 @@ def test_a_failure_stays_on_its_shard(project):
 def test_an_id_is_found_among_earlier_targets(project):
     project.factory("px.Noop('other')", file="tests/test_other.py")
     project.factory("px.Parallel('far', [px.Direct('it', px.fail)])", file="checks/test_far.py")
+    project.factory("px.Noop('gone')", file="test_gone.py")
     project.run("run", "checks", code=1)
+    project.run("run", "test_gone.py")
+    (project.folder / "test_gone.py").unlink()
     assert project.run("run", "far/it", code=1).stdout.endswith("1 test: 1 failed\n")
+    assert History(project.folder / ".paramixel_cache").targets == ["test_gone.py", "checks"]
 
 
 def test_the_second_run_starts_the_long_test_first(project):

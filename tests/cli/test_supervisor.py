@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.helpers import is_gone, wait_until
+
 PASSES = "px.Noop('it')"
 SENDERS = pytest.mark.parametrize("send", [os.kill, os.killpg])
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -111,7 +113,7 @@ def test_a_second_signal_kills(project, send):
         send(process.pid, signal.SIGINT)
     done = project.finish(process)
     assert (done.returncode, done.stderr) == (130, "")
-    assert project.is_gone(project.take_log()[0])
+    assert is_gone(int(project.take_log()[0]))
 
 
 def test_killing_the_supervisor_ends_everything(project):
@@ -119,8 +121,8 @@ def test_killing_the_supervisor_ends_everything(project):
     process = project.start("run")
     project.wait_for_log("running")
     process.kill()
-    main, worker = project.take_log()[:2]
-    project.wait_until(lambda: project.is_gone(main) and project.is_gone(worker))
+    main, worker = map(int, project.take_log()[:2])
+    wait_until(lambda: is_gone(main) and is_gone(worker))
 
 
 @pytest.mark.parametrize(("ending", "code"), [("", 0), ("os.abort()", 2)])
@@ -131,7 +133,7 @@ def test_processes_left_by_an_import_are_ended(project, ending, code):
     )
     project.factory(PASSES, setup)
     project.run("run", code=code)
-    assert [project.is_gone(pid) for pid in project.take_log()] == [True, True]
+    assert [is_gone(int(pid)) for pid in project.take_log()] == [True, True]
 
 
 def test_a_child_inherited_from_the_shell_is_left_alone(project):
@@ -188,3 +190,16 @@ def test_coverage_keeps_the_main_processes_data(project):
     data = coverage.CoverageData(str(project.folder / ".coverage"))
     data.read()
     assert data.lines(str(project.folder / "covered.py")) == [1]
+
+
+@pytest.mark.parametrize("command", ["run", "list"])
+def test_without_standard_streams(project, command):
+    project.factory("px.Direct('it', lambda: print('hello'))")
+    project.run(program=("sh", "-c", f"exec '{sys.executable}' -m paramixel {command} <&- >&- 2>&-"))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_strict_interpreter_flags_raise_no_warning(project, method):
+    project.factory(PASSES)
+    program = (sys.executable, "-X", "dev", "-W", "error", "-m", "paramixel")
+    assert project.run("run", "--start-method", method, program=program).stderr == ""
