@@ -39,7 +39,8 @@ class Progress:
         head = Table.grid(padding=(0, 1))
         bar = [ProgressBar(planned or 1, finished, _BAR, complete_style="red" if failed else "green")]
         label = Text.assemble((f"{'Running':>9}", "bold cyan"), f" [{now:7.1f}s]")
-        head.add_row(label, *(bar if width > len(label) + _BAR + len(totals) + 2 else []), totals)
+        spare = width - len(totals) - len(label) - 1
+        head.add_row(*([label] if spare >= 0 else []), *(bar if spare > _BAR else []), totals)
 
         room = max(0, min(_MOST_WORKERS, height // 2 - 2))
         rows = []

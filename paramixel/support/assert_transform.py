@@ -78,10 +78,13 @@ def _rewrite_within(node: ast.AST, spared_lines: set[int], in_function: bool) ->
         for index, statement in enumerate(block):
             if not isinstance(statement, ast.Assert):
                 changed |= _rewrite_within(statement, spared_lines, in_function)
-            elif in_function and not isinstance(statement.test, ast.Constant | ast.Tuple):
-                if spared_lines.isdisjoint(range(statement.lineno, (statement.end_lineno or 0) + 1)):
-                    block[index] = _rewritten(statement)
-                    changed = True
+            elif (
+                in_function
+                and not isinstance(statement.test, ast.Constant | ast.Tuple)
+                and spared_lines.isdisjoint(range(statement.lineno, (statement.end_lineno or 0) + 1))
+            ):
+                block[index] = _rewritten(statement)
+                changed = True
     return changed
 
 

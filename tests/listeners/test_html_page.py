@@ -41,7 +41,7 @@ class Page:
         return self.browser.execute_script(script, self.all("canvas")[lane], fraction) > 0
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
     from selenium import webdriver
 

@@ -14,7 +14,7 @@ import pytest
 from made_up import HOSTILE, Terminal
 
 import paramixel as px
-from paramixel.listeners.merge import load_report
+from paramixel.listeners.merge import load_report, merge_reports
 
 
 def passes():
@@ -154,3 +154,21 @@ def test_a_test_in_this_process_cannot_take_the_console(capfd):
     text = capfd.readouterr().out
     assert "root/swaps_stdout" in text
     assert text.endswith("2 tests: 1 passed, 1 failed\n")
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_merged_shards_count_what_one_run_counts(seed, tmp_path):
+    rng = random.Random(seed)
+    cases = px.Parallel("cases", [random_tree(rng, 2) for _ in range(3)])
+    hooked = px.Container("hooked", [cases], before=random_tree(rng, 0), after=random_tree(rng, 0))
+    tree = px.Parallel("root", [hooked, random_tree(rng, 3)])
+
+    def run(name, **settings):
+        path = str(tmp_path / f"{name}.json")
+        px.Runner(px.Configuration(processes=2, report=[path], **settings), px.Listener()).run(tree)
+        return path
+
+    whole = load_report(run("whole"))
+    merged = merge_reports([run(number, shard=(number, 3)) for number in (1, 2, 3)])
+    assert {test.id: test.status for test in merged.tests} == {test.id: test.status for test in whole.tests}
+    assert merged.exit_code == whole.exit_code
