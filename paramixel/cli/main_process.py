@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import faulthandler
-import gc
 import marshal
 import os
 import signal
@@ -50,9 +49,6 @@ class MainProcess:
         if (likely := "".join(sys.argv[1:2])) in ("run", "list"):
             import_module(_COMMANDS[likely])
             import_module("unittest")
-        # The supervisor turned the collector off. What is loaded so far is never garbage.
-        gc.freeze()
-        gc.enable()
         with open(order_pipe, "rb") as pipe:
             order = Order(*marshal.load(pipe))
         self.shutdown = Shutdown(self._board)

@@ -5,7 +5,6 @@ It forks before anything else: while it loads click and parses, the main process
 
 from __future__ import annotations
 
-import gc
 import marshal
 import os
 import signal
@@ -25,7 +24,6 @@ _SECONDS_TO_OBEY = 5
 
 
 def main() -> NoReturn:
-    gc.disable()
     _fill_closed_streams()
     board, supervisor = Board(), os.getpid()
     leftovers = Leftovers()
