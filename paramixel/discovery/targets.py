@@ -126,7 +126,7 @@ def _source_of(spec: ModuleSpec) -> Source:
 
 def _source_in_package(package: ModuleSpec, folder: str, file: str) -> Source:
     name = module_name([*package.name.split("."), *steps_from(folder, file)])
-    return _in_namespace(Source(file, name, pattern=_PATTERN))
+    return _in_namespace(Source(file, name, pattern=None if name == package.name else _PATTERN))
 
 
 def _in_namespace(source: Source) -> Source:

@@ -209,6 +209,19 @@ def test_a_package_with_load_tests_decides_what_runs(folder):
     assert folder.ids() == folder.ids("tests/test_in.py", "tests") == ["tests.test_in.T.test_it", "a"]
 
 
+def test_a_package_name_works_with_a_load_tests_that_needs_a_pattern(folder):
+    folder.write("shop/__init__.py")
+    folder.write(
+        "shop/checks/__init__.py",
+        """
+        def load_tests(loader, tests, pattern):
+            return loader.discover(__path__[0], pattern)
+        """,
+    )
+    folder.case("shop/checks/test_a.py")
+    assert folder.ids("shop.checks") == ["shop.checks.test_a.T.test_it"]
+
+
 def test_a_package_that_skips_itself_is_one_skip(folder):
     folder.write("tests/gpu/__init__.py", "import unittest\nraise unittest.SkipTest('no GPU')")
     folder.case("tests/gpu/test_a.py")

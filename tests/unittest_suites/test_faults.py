@@ -135,3 +135,21 @@ def test_a_test_that_raises_keyboard_interrupt_fails_alone(suite):
     run = suite.run()
     assert list(run.tests.values()) == ["failed", "failed", "passed"]
     assert (run.code, suite.take_log()) == (1, ["down", "down"])
+
+
+def test_teardown_follows_ctrl_c(suite):
+    suite.write("""
+        def tearDownModule(): log("module down")
+        class A(unittest.TestCase):
+            @classmethod
+            def tearDownClass(cls): log("class down")
+            def tearDown(self): log("down")
+            def test_1(self):
+                os.kill(int(os.environ["RUN_PID"]), signal.SIGINT)
+                time.sleep(60)
+            def test_2(self): log("never")
+    """)
+    start = "import os, runpy; os.environ['RUN_PID'] = str(os.getpid())\n"
+    start += "runpy.run_module('paramixel', None, '__main__')"
+    assert suite.python("-c", start, "run").returncode == 130
+    assert suite.take_log() == ["down", "class down", "module down"]

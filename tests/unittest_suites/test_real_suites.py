@@ -12,6 +12,7 @@ needs_cpython_tests = pytest.mark.skipif(
     [
         "simplejson.tests.all_tests_suite",
         pytest.param("test.test_decimal", marks=needs_cpython_tests),
+        pytest.param("test.test_json", marks=needs_cpython_tests),
         pytest.param("test.test_descr", marks=needs_cpython_tests),
     ],
 )

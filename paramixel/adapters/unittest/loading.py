@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 from unittest import FunctionTestCase, TestCase, TestLoader, TestSuite
@@ -32,14 +33,16 @@ def load_module(module: ModuleType, pattern: str | None) -> list[Item]:
         members = vars(module)
         classes = sorted(name for name, value in members.items() if is_case_class(value))
         return [case for name in classes for case in load_class(members[name])]
-    loader = TestLoader()
-    if hasattr(module, "__path__") and module.__file__:
-        # Only `discover` prepares the loader for the `discover` that a package's load_tests may call.
-        folder = top = module.__path__[0]
-        for _ in module.__name__.split("."):
-            top = os.path.dirname(top)
-        return _flatten(loader.discover(folder, pattern or "test*.py", top))
-    return _flatten(loader.loadTestsFromModule(module, pattern=pattern))
+    if not hasattr(module, "__path__"):
+        return _flatten(TestLoader().loadTestsFromModule(module, pattern=pattern))
+    if pattern is None:
+        # As unittest loads a package by name. Many a load_tests works only under `discover`, which is next.
+        with suppress(TypeError, ImportError):
+            return _flatten(TestLoader().loadTestsFromModule(module))
+    folder = top = module.__path__[0]
+    for _ in module.__name__.split("."):
+        top = os.path.dirname(top)
+    return _flatten(TestLoader().discover(folder, pattern or "test*.py", top))
 
 
 def load_class(cls: Any, names: list[str] | None = None) -> list[Case]:
@@ -71,10 +74,16 @@ def load_member(owner: object, name: str) -> list[Item] | None:
 
 
 def _test_names(cls: type) -> list[str]:
-    found = {
-        name for base in cls.__mro__ if base is not TestCase for name in vars(base) if name[:4] == "test"
-    }
-    names = sorted(name for name in found if callable(getattr(cls, name)))
+    members: dict[str, object] = {}
+    for base in reversed(cls.__mro__):
+        if base is not TestCase and base is not object:
+            members.update(vars(base))
+    names = [
+        name
+        for name, member in members.items()
+        if name[:4] == "test" and (type(member) is FunctionType or callable(getattr(cls, name)))
+    ]
+    names.sort()
     return names or (["runTest"] if hasattr(cls, "runTest") else [])
 
 
