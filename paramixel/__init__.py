@@ -1,4 +1,7 @@
-"""Paramixel runs a tree of test actions across worker processes."""
+"""Paramixel runs a tree of test actions across worker processes.
+
+PYTEST_DONT_REWRITE
+"""
 
 __version__ = "0.1.0"
 
@@ -13,6 +16,7 @@ _HOMES = {
     "actions.sequential": ("Sequential",),
     "actions.wrappers": ("Conditional", "Exclusive", "Isolated", "Timeout"),
     "adapters.dask.scheduler": ("DaskScheduler",),
+    "adapters.pytest.run_fixtures": ("run_fixture",),
     "discovery.decorators": ("action_factory", "disabled", "priority", "tag"),
     "discovery.resolver": ("Resolver",),
     "discovery.selector": ("Selector",),

@@ -67,11 +67,11 @@ class Runner:
         root, planned = self._arrange(root)
         report = self.report = Report(settings, planned)
         audience = Audience(self._listener or _default_listener(), report.warnings.append)
+        report_paths = []
         if settings.report:
             from paramixel.listeners.reports import check_report_paths
 
-            check_report_paths(settings.report)
-        report_paths = [os.path.abspath(path) for path in settings.report]
+            report_paths = check_report_paths(settings.report)
         if sys.flags.optimize:
             report.warnings.append("asserts are off, because Python is running with -O")
         self._origin, report.started_at = clock(), time.time()
@@ -102,6 +102,11 @@ class Runner:
         """Act as if the signal had come `count` times: once cancels the run, and twice kills it."""
         self._interruptions.note(signal_number, count)
 
+    def stop_early(self) -> None:
+        """Start nothing new, and let what is running finish, as `fail_fast` does. For a listener."""
+        if self._engine is not None:
+            self._engine.wants_to_stop = True
+
     def running(self) -> list[Result]:
         return [] if self._engine is None else self._engine.running()
 
@@ -110,7 +115,7 @@ class Runner:
 
     def _arrange(self, root: Action) -> tuple[Action, int]:
         settings = self.configuration
-        size = check_tree(root)
+        size = check_tree(root, ask_clusters=bool(settings.processes))
         if settings.shard is not None:
             from paramixel.discovery.shard import shard_durations, sharded
 
@@ -132,6 +137,11 @@ class Runner:
         from paramixel.driver import keepers
         from paramixel.driver.pool import Pool
 
+        if settings.dask is not None:
+            from paramixel.adapters.dask.scheduler import home_site
+
+            report.start_method = "dask"
+            return Pool(home_site(settings.dask, spec, root), spec)
         report.start_method = settings.start_method
         if settings.start_method == "auto":
             report.start_reason = native.fork_hazard()

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from paramixel.actions.loops import Loop
+from paramixel.actions.parallel import Parallel
 from paramixel.actions.wrappers import Exclusive
 from paramixel.model.action import Action
 from paramixel.model.errors import CycleDetectedException, PolicyException
+from paramixel.model.scheduler import RemoteScheduler
 
 MAX_DEPTH = 100
 MAX_RESULTS = 10_000_000
@@ -22,20 +24,24 @@ class Size(NamedTuple):
 _LEAF = Size(1, 1, 1)
 
 
-def check_tree(root: Action, *, levels_above: int = 0) -> Size:
+def check_tree(root: Action, *, levels_above: int = 0, ask_clusters: bool = False) -> Size:
     """Refuse a cycle, a malformed custom action, or a tree past the limits."""
-    size = _Checker(MAX_DEPTH - levels_above).measure(root)
+    checker = _Checker(MAX_DEPTH - levels_above)
+    size = checker.measure(root)
     if size.results > MAX_RESULTS:
         raise PolicyException(
             f"{root.name!r} would have {size.results:,} results, and the limit is {MAX_RESULTS:,} "
             "(each iteration of a loop has one, used or not)"
         )
+    for scheduler in checker.remote_schedulers if ask_clusters else ():
+        scheduler.check(root)
     return size
 
 
 class _Checker:
     def __init__(self, max_depth: int) -> None:
         self._max_depth = max_depth
+        self.remote_schedulers: set[RemoteScheduler] = set()
         self._above: list[Action] = []
         # One instance may stand in many places, so each is measured once.
         self._sizes: dict[int, tuple[Action, Size]] = {}
@@ -61,6 +67,8 @@ class _Checker:
             raise self._too_deep(action)
         if isinstance(action, Exclusive):
             self._check_lock(action)
+        if isinstance(action, Parallel) and isinstance(action.scheduler, RemoteScheduler):
+            self.remote_schedulers.add(action.scheduler)
         self._above.append(action)
         children = action.children
         if len(self._above) < self._max_depth and _are_sound_leaves(children):

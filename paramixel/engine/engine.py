@@ -49,6 +49,7 @@ class Engine:
         self._recovery = Recovery(self._aggregator, self._dispatcher, self._limits, report, self._finish)
         self._spawned_by: dict[int, str] = {}
         self._abandoned = False
+        self.wants_to_stop = False
         self._now = 0.0
         self._handlers: dict[type, Callable[[WorkerState, Any], None]] = {
             events.Ready: self._on_ready,
@@ -98,9 +99,11 @@ class Engine:
 
     def advance(self, now: float) -> float | None:
         """Act on the events so far. Returns when to be called again, even if nothing happens."""
+        if self._abandoned:
+            return None
         self._now = now
         self._recovery.advance(now)
-        if self._recovery.failed_for_good and self._report.configuration.fail_fast:
+        if self.wants_to_stop or (self._recovery.failed_for_good and self._report.configuration.fail_fast):
             self._fail_fast()
         due = [self._dispatcher.advance(now), self._limits.advance(now, self._aggregator.nodes)]
         self._audience.catch_up()
@@ -115,6 +118,7 @@ class Engine:
 
     def abandon(self, reason: str, now: float) -> None:
         """Give every node its result now. The caller kills the workers."""
+        self._recovery.advance(now)
         self._abandoned = True
         self._report.cancelled = self._report.cancelled or reason
         top = self._aggregator.top

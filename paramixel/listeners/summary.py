@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 class SummaryListener(Listener):
     """Prints failures, flaky tests, lost teardown, warnings and errors, and the summary line last."""
 
+    shows_warnings = True
+
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream
 

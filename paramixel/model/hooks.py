@@ -20,6 +20,9 @@ class Worker(Protocol):
     def ask(self, question: Any) -> Any:
         """Send plain data to `WorkerHooks.answer` in the parent, and wait for what that returns."""
 
+    def stop_early(self) -> None:
+        """Start nothing new anywhere in the run."""
+
     def fail_run(self, message: str) -> None:
         """Report a failure that belongs to no node."""
 

@@ -50,6 +50,10 @@ class ThreadPool(AsyncScheduler):
 class RemoteScheduler(ProcessPool):
     """Worker processes on other machines. They have slots of their own, beside the run's."""
 
+    def check(self, root: Action) -> None:
+        """Called before anything runs. Raises ConfigurationException if the tree cannot run there."""
+        raise NotImplementedError
+
     def open_site(self, spec: Any) -> Any:
         """Called in the parent, once a run: a `process.site.Site` for this `WorkerSpec`."""
         raise NotImplementedError

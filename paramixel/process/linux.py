@@ -37,7 +37,7 @@ def adopt_orphans() -> bool:
 
 
 def anonymous_file() -> int:
-    if ON_LINUX:
+    if ON_LINUX and hasattr(os, "memfd_create"):
         return os.memfd_create("paramixel")
     import tempfile
 

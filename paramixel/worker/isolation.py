@@ -7,7 +7,8 @@ import os
 import signal
 from _pickle import dumps, loads
 from _thread import get_ident
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from os import P_PID, WEXITED, WNOWAIT, _exit, ftruncate, getpid, pread, pwrite, waitid, waitpid
 from typing import TYPE_CHECKING, NoReturn
 
@@ -19,6 +20,7 @@ from paramixel.worker import coverage, streams, verdict
 
 if TYPE_CHECKING:
     from paramixel.worker.frame import Frame
+    from paramixel.worker.scope import Scope
     from paramixel.worker.state import Worker
 
 _USED_JOURNAL = b"J"
@@ -33,7 +35,8 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
     if (not worker.may_fork or native.fork_hazard(worker.own_threads)) and _can_retire(frame):
         # It has run no test yet, so it can be this test's own process. The next gets a new set-up.
         worker.spent = True
-        return function()
+        with _cut_off_from(frame.outer_scope()):
+            return function()
     file = worker.verdict_files.pop() if worker.verdict_files else out_of_the_way(linux.anonymous_file())
     outer = frame.outer_scope()
     # Under a ThreadPool, no other thread may be inside our own code when the fork is made.
@@ -42,16 +45,17 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
             outer.share(by_fork=True)
         generators = worker.generators.before_isolated_fork()
         worker.journal.flush()
+        worker.forking = get_ident()
         pid = native.fork()
+        worker.forking = None
         if pid:
             worker.isolated[pid] = frame
     if not pid:
         try:
             _enter(worker, frame, file)
             worker.generators.after_isolated_fork(generators)
-            for scope in outer.chain() if outer else ():
-                scope.outer = True
-            _run(frame, function, file)
+            with _cut_off_from(outer):
+                _run(frame, function, file)
         finally:
             _exit(os.EX_SOFTWARE)
     if worker.stops:
@@ -73,6 +77,21 @@ def pass_on_interrupts(worker: Worker) -> None:
             os.kill(pid, signal.SIGCONT)
 
 
+@contextmanager
+def _cut_off_from(outer: Scope | None) -> Iterator[None]:
+    """What the test stores there must outlive its process."""
+    scopes = [scope for scope in outer.chain() if not scope.outer] if outer else []
+    if outer is not None:
+        outer.share(by_fork=True)
+    for scope in scopes:
+        scope.outer = True
+    try:
+        yield
+    finally:
+        for scope in scopes:
+            scope.outer = False
+
+
 def _can_retire(frame: Frame) -> bool:
     assert frame.parent is not None
     return not frame.threaded and all(
@@ -83,7 +102,7 @@ def _can_retire(frame: Frame) -> bool:
 def _enter(worker: Worker, frame: Frame, file: int) -> None:
     linux.die_with_parent()
     atexit._clear()
-    worker.stray, worker.own_threads, worker.isolated = False, 0, {}
+    worker.own_threads, worker.isolated = 0, {}
     worker.isolated_test = frame
     worker.main_thread, frame.threaded = get_ident(), False
     journal = worker.journal

@@ -10,6 +10,7 @@ import struct
 import sys
 import threading
 from _socket import AF_UNIX, SCM_RIGHTS, SOL_SOCKET, socket, socketpair
+from _thread import get_ident
 from collections.abc import Callable
 from os import _exit, read
 from typing import NoReturn
@@ -31,13 +32,21 @@ from paramixel.worker.scope import Scope, Stores
 from paramixel.worker.spec import WorkerSpec
 from paramixel.worker.state import Worker
 
+_OTHER_FATAL_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTRAP, signal.SIGSYS)
+"""Those that `faulthandler.enable` leaves out."""
+
 _living: list[Worker] = []
 """The worker that this process is, or was forked from."""
 
 
 def _mark_stray() -> None:
     for worker in _living:
-        worker.stray = True
+        if worker.forking != get_ident():
+            worker.stray = True
+            for number in _OTHER_FATAL_SIGNALS:
+                # Otherwise a test's own child would write its stack among ours.
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    faulthandler.unregister(number)
 
 
 os.register_at_fork(after_in_child=_mark_stray)
@@ -110,6 +119,9 @@ class Cradle:
         _forget_parents_duties()
         faulthandler.disable()
         faulthandler.enable(files.stack, all_threads=True)
+        for number in _OTHER_FATAL_SIGNALS:
+            if signal.getsignal(number) == signal.SIG_DFL:
+                faulthandler.register(number, files.stack, all_threads=True, chain=True)
         _listen_for_stops(worker, channels.stops, files.stack)
         sys.breakpointhook = lambda *args, **keywords: _debug(worker)
         if worker.spec.coverage is not None:

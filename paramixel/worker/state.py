@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from paramixel.model.errors import Interrupted
-from paramixel.model.events import Ask, Problem
+from paramixel.model.events import Ask, FailedFast, Problem
 from paramixel.model.record import Record
 from paramixel.model.stop import Stop
 from paramixel.process.clock import clock
+from paramixel.process.commons import HALTED
 from paramixel.process.randomness import Generators
 from paramixel.worker.scope import Stores
 from paramixel.worker.surroundings import Surroundings
@@ -43,6 +44,8 @@ class Worker:
     remote = False
     stray = False
     """True in a process that a test forked, which must not come back to report."""
+    forking: int | None = None
+    """The thread that is forking an isolated test, which is no stray."""
     spent = False
     """It has run an isolated test itself, so it may run no other."""
     resuming = False
@@ -98,6 +101,12 @@ class Worker:
     def fail_run(self, message: str) -> None:
         with self.uninterrupted():
             self.journal.ring(Problem("error", message))
+
+    def stop_early(self) -> None:
+        if not self.flags[HALTED]:
+            self.flags[HALTED] = 1
+            with self.uninterrupted():
+                self.journal.ring(FailedFast())
 
     def interrupt(self) -> None:
         """Raise in the users' code that is running, if a stop is meant for it and it has not had one."""

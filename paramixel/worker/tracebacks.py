@@ -26,7 +26,8 @@ def describe(error: BaseException) -> tuple[str, str]:
 
         if explanation := explain_assertion(error):
             message += f"{': ' if message == type(error).__name__ else '; '}{explanation.splitlines()[0]}"
-            text += explanation.rstrip("\n") + "\n"
+            joint = ": " if text.endswith("\nAssertionError\n") else "\n"
+            text = text.removesuffix("\n") + joint + explanation.rstrip("\n") + "\n"
     return _bounded(message), _bounded(text)
 
 
@@ -35,7 +36,7 @@ def render(error: BaseException) -> str:
         shown = traceback.TracebackException.from_exception(error, compact=True)
         for each in _linked(shown):
             each.stack[:] = _users_frames(each.stack)
-        return "".join(shown.format())
+        return "".join(line.removeprefix("paramixel.model.errors.") for line in shown.format())
     except Exception as failure:  # The test may have broken anything, `open` included.
         return f"{type(error).__name__}: {text_of(error)}\n(no traceback: {text_of(failure)})\n"
 

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from paramixel.model.action import Action, child_at
 from paramixel.model.errors import OutcomeException
-from paramixel.model.events import FailedFast, Problem, Spawned
+from paramixel.model.events import Problem, Spawned
 from paramixel.model.status import ABORTED, FAILED, PASSED, Status, worse
 from paramixel.model.stop import timed_out
 from paramixel.process import children, linux
 from paramixel.process.capture import joined
 from paramixel.process.clock import clock
-from paramixel.process.commons import HALTED
 from paramixel.worker import streams
 
 if TYPE_CHECKING:
@@ -31,6 +30,7 @@ def tidy_after_leaf(frame: Frame, ended: float, stdout: TextIO, stderr: TextIO) 
     if not frame.threaded and worker.files is not None:
         if sys.stdout is not stdout or sys.stderr is not stderr:
             sys.stdout, sys.stderr = stdout, stderr
+        streams.empty_input()
         if capture is not None:
             capture.redirect()
         if not streams.flush():
@@ -154,16 +154,9 @@ def may_retry(frame: Frame, leaf: bool, tries: int) -> bool:
 
 
 def as_seen_from_above(frame: Frame, status: Status) -> Status:
-    worker, parent = frame.worker, frame.parent
-    assert parent is not None
-    if (
-        status is FAILED
-        and frame.configuration.fail_fast
-        and not worker.flags[HALTED]
-        and not parent.may_absorb()
-    ):
-        worker.flags[HALTED] = 1
-        worker.journal.ring(FailedFast())
+    assert frame.parent is not None
+    if status is FAILED and frame.configuration.fail_fast and not frame.parent.may_absorb():
+        frame.worker.stop_early()
     return PASSED if frame.noted("lost") else status
 
 

@@ -1,0 +1,152 @@
+import contextlib
+import json
+import random
+import threading
+from collections import Counter
+
+import pytest
+
+import paramixel as px
+from tests.engine.trees import build, random_tree
+from tests.helpers import Log, by_name, hang, run, segfault, shape, statuses, wait_until
+
+INDEPENDENT = px.Policy(dependent=False)
+
+
+def container(name, log, *children, before=None, after=None):
+    hooks = {"before": log.step(f"+{name}", before), "after": log.step(f"-{name}", after)}
+    return px.Container(name, children, policy=INDEPENDENT, **hooks)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_a_crash_is_like_any_other_failure(seed, tmp_path):
+    chance = random.Random(seed)
+    tree = random_tree(
+        chance, ["pass"] * 4 + ["crash"] * 2 + ["skip", "abort"], hook_deeds=["pass"] * 5 + ["crash"]
+    )
+    tame = json.loads(json.dumps(tree).replace('"crash"', '"fail"'))
+    settings = {"processes": chance.choice([1, 2, 4]), "isolate": chance.random() < 0.2}
+    crashing, failing = Log(tmp_path / "crashing"), Log(tmp_path / "failing")
+    report = run(build(tree, crashing), start_method="spawn" if seed % 20 == 0 else "fork", **settings)
+    expected = run(build(tame, failing), processes=0)
+
+    assert not report.errors
+    reruns = [attempt for result in report.root.walk() for attempt in result.attempts]
+    calls = Counter(crashing.lines())
+    if all(attempt.status is px.Status.PASSED for attempt in reruns):  # A failed rerun has no counterpart.
+        assert shape(report.root) == shape(expected.root)
+        assert {name: count for name, count in calls.items() if name[0] in "t?"} == {
+            name: count for name, count in Counter(failing.lines()).items() if name[0] in "t?"
+        }
+    ran = Counter(
+        result.name for result in report.root.walk() if result.ran and result.name[0] == "t" and result.leaf
+    )
+    assert ran == {name: count for name, count in calls.items() if name[0] == "t"}
+    for number in {name[1:] for name in calls if name[0] in "ab"}:
+        hooks = [name[0] for name in crashing.lines() if name in (f"b{number}", f"a{number}")]
+        assert hooks == ["b", "a"] * (len(hooks) // 2)
+
+
+def test_set_up_is_torn_down_inside_out_and_rebuilt_outside_in(log):
+    inner = container("inner", log, log.step("crash", segfault), log.step("next"))
+    report = run(container("outer", log, inner))
+    rebuild = ["-inner", "-outer", "+outer", "+inner"]
+    assert log.lines() == ["+outer", "+inner", "crash", *rebuild, "next", "-inner", "-outer"]
+    assert [len(child.attempts) for child in by_name(report)["inner"].children] == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("broken", [px.fail, segfault])
+def test_a_before_that_fails_the_second_time_skips_the_rest(broken, log):
+    def before():
+        if log.lines().count("+outer") == 2:
+            broken()
+
+    inner = container("inner", log, segfault, px.Parallel("p", [log.step("next")]))
+    report = run(container("outer", log, inner, log.step("last"), before=before))
+    assert log.lines() == ["+outer", "+inner", "-inner", "-outer", "+outer", "-outer"]
+    assert [statuses(report)[name] for name in ("next", "last", "-inner", "outer")] == ["skipped"] * 2 + [
+        "passed",
+        "failed",
+    ]
+
+
+def test_an_absorbed_crash_is_flaky_but_a_failed_rerun_of_after_is_not_absorbed(log):
+    flaky = px.Until("until", lambda: log.count("try") % 2 and segfault(), max_iterations=2)
+    report = run(container("c", log, flaky))
+    assert (report.exit_code, [test.flaky for test in report.tests]) == (0, [True])
+    report = run(container("d", log, flaky, after=lambda: log.lines().count("-d") == 1 and px.fail("first")))
+    assert (report.exit_code, report.counts["failed"]) == (1, 1)
+
+
+def test_teardown_that_needs_the_dead_process_is_lost_and_no_second_failure(log):
+    @contextlib.contextmanager
+    def resource():
+        log.add("enter")
+        yield
+        log.add("exit")
+
+    holder = px.Container(
+        "holder",
+        [px.Fixture("fixture", [segfault], resource=resource, key="key")],
+        before=lambda ctx: ctx.store.update(lock=threading.Lock()),
+        after=px.Direct("reads", lambda ctx: ctx.store["lock"]),
+    )
+    report = run(holder)
+    assert (by_name(report)["exit"].lost, by_name(report)["reads"].lost) == (True, True)
+    assert (report.counts["failed"], log.lines()) == (1, ["enter"])
+
+
+def test_a_custom_composite_is_not_entered_again_but_its_teardown_runs(log):
+    class Custom(px.AbstractAction):
+        def run(self, context):
+            log.add("entered")
+            context.store["mine"] = 1
+            for child in self.children:
+                context.child().run(child if log.count("child") == 1 else None)
+
+    class Maker(px.AbstractAction):
+        def run(self, context):
+            context.run(container("made", log, segfault))
+
+    inner = px.Container("c", [segfault], after=lambda ctx: log.add(ctx.lookup("mine")))
+    report = run(
+        px.Sequential("root", [Custom("custom", [inner, px.Noop("rest")]), Maker("maker")], dependent=False)
+    )
+    assert log.lines() == ["entered", "child", "1", "+made", "-made"]
+    assert [statuses(report)[name] for name in ("custom", "rest", "maker")] == ["failed", "skipped", "failed"]
+
+
+@pytest.mark.parametrize("scheduler", [None, px.ProcessPool(inherit=True)])
+def test_a_worker_that_dies_while_waiting_on_a_parallel(scheduler, log):
+    def before(ctx):
+        import os
+
+        ctx.store["pid"] = os.getpid()
+        log.add("before")
+
+    def kills_the_waiter(ctx):
+        import psutil
+
+        waiter = psutil.Process(ctx.lookup("pid"))
+        waiter.kill()
+        wait_until(lambda: not waiter.is_running())
+        log.add("running child ends")
+
+    cases = px.Parallel("p", [kills_the_waiter, log.step("unstarted")], scheduler=scheduler)
+    report = run(px.Container("root", [cases], before=before, after=log.step("after")), processes=1)
+    assert log.lines() == ["before", "running child ends", "after", "before", "unstarted", "after"]
+    assert (by_name(report)["p"].crash.signal, report.counts["passed"], report.counts["failed"]) == (
+        "SIGKILL",
+        2,
+        1,
+    )
+
+
+def test_a_crash_triggers_fail_fast(log):
+    report = run(container("c", log, segfault, log.step("never")), fail_fast=True)
+    assert (log.lines(), report.cancelled) == (["+c", "-c"], "fail-fast")
+
+
+def test_a_timeout_inside_a_loop_is_tried_again(log):
+    body = px.Timeout("limit", lambda: log.count("try") == 1 and hang(), seconds=1)
+    assert run(px.Until("until", body, max_iterations=2)).exit_code == 0

@@ -1,0 +1,226 @@
+import dataclasses
+import os
+import threading
+
+import psutil
+import pytest
+
+import paramixel as px
+from tests.helpers import by_name, run, segfault, statuses, wait_until
+
+INDEPENDENT = px.Policy(dependent=False)
+
+
+def root(ctx):
+    return ctx.get_ancestor("/").store
+
+
+def shared(*children, before=None, after=None, scheduler=None):
+    return px.Container("root", [px.Parallel("p", children, scheduler=scheduler)], before=before, after=after)
+
+
+def put(**values):
+    return px.Direct("put", lambda ctx: ctx.store.update({key: make() for key, make in values.items()}))
+
+
+def expect(**values):
+    def check(ctx):
+        assert {key: ctx.store[key] for key in values} == values
+
+    return check
+
+
+def assert_passed(report):
+    assert [(test.id, test.traceback or test.message) for test in report.tests if test.status.rank] == []
+    assert report.exit_code == 0
+
+
+def test_eight_workers_that_each_add_one_a_thousand_times_leave_eight_thousand(start_method):
+    def add(ctx):
+        for _ in range(1000):
+            root(ctx).compute("n", lambda n: (n or 0) + 1)
+
+    assert_passed(run(shared(*[add] * 8, after=expect(n=8000)), processes=8, start_method=start_method))
+
+
+@pytest.mark.parametrize("scheduler", [None, px.ThreadPool(4), px.ProcessPool(inherit=True)])
+def test_edit_setdefault_and_pop_are_atomic(scheduler, log):
+    def work(ctx):
+        log.add(f"first {root(ctx).setdefault('first', os.urandom(4))}")
+        log.add(f"token {root(ctx).pop('token', None)}")
+        for _ in range(50):
+            with root(ctx).edit("items", []) as items:
+                items.append(0)
+
+    tree = shared(
+        *[work] * 4, before=put(token=lambda: 1), after=expect(items=[0] * 200), scheduler=scheduler
+    )
+    assert_passed(run(tree, processes=4))
+    assert len({line for line in log.lines() if line.startswith("first")}) == 1
+    assert log.lines().count("token 1") == 1
+
+
+def test_it_is_a_mapping_in_any_process():
+    def use(ctx):
+        store = root(ctx)
+        store["b"] = 2
+        del store["a"]
+        assert (dict(store), len(store), "a" in store, store.get("a")) == ({"b": 2}, 1, False, None)
+        with pytest.raises(KeyError):
+            del store["a"]
+        with pytest.raises(KeyError), store.edit("a"):
+            pass
+
+    for processes in (0, 2):
+        assert_passed(run(shared(use, before=put(a=lambda: 1), after=expect(b=2)), processes=processes))
+
+
+def test_the_manager_starts_only_when_it_is_needed():
+    def alone(ctx):
+        ctx.store["own"] = ctx.lookup("nothing", 1)
+        assert len(psutil.Process().parent().children()) == 1
+
+    assert_passed(run(px.Parallel("root", [alone, alone]), processes=1))
+
+
+def test_an_unpicklable_value_stays_in_its_process_or_is_inherited():
+    def use(ctx):
+        with ctx.lookup("lock"):
+            pass
+
+    before = put(lock=threading.Lock)
+    results = by_name(run(shared(use, before=before, after=px.Direct("home", use))))
+    assert results["home"].status is px.Status.PASSED
+    assert all(word in results["use"].message for word in ("'lock'", "_thread.lock", "inherit=True"))
+    assert_passed(run(shared(use, use, before=before, scheduler=px.ProcessPool(inherit=True))))
+
+
+@dataclasses.dataclass(slots=True)
+class Box:
+    items: list
+
+
+@pytest.mark.parametrize(
+    ("make", "change"),
+    [
+        (list, lambda value: value.append(1)),
+        (dict, lambda value: value.update(a=1)),
+        (set, lambda value: value.add(1)),
+        (lambda: ({"deep": [[0]]},), lambda value: value[0]["deep"][0].__setitem__(0, 1)),
+        (lambda: Box([]), lambda value: value.items.append(1)),
+        (lambda: Box([]), lambda value: setattr(value, "items", None)),
+    ],
+)
+def test_a_change_in_place_to_a_fetched_value_is_never_silently_lost(make, change):
+    def changes(ctx):
+        change(ctx.lookup("value"))
+
+    def reads(ctx):
+        assert ctx.lookup("value") == make()
+
+    results = by_name(
+        run(shared(changes, reads, before=put(value=make), after=expect(value=make())), processes=1)
+    )
+    assert "store.edit('value')" in results["changes"].message
+    assert (results["reads"].status, results["check"].status) == (px.Status.PASSED, px.Status.PASSED)
+
+
+def test_read_change_and_store_again_is_allowed():
+    def work(ctx):
+        items = root(ctx)["items"]
+        items.append(1)
+        root(ctx)["items"] = items
+
+    assert_passed(run(shared(work, before=put(items=list), after=expect(items=[1]))))
+
+
+def test_a_class_keeps_its_identity_across_processes(start_method):
+    @dataclasses.dataclass
+    class Point:
+        x: int
+
+    def check(ctx):
+        assert ctx.lookup("point") == Point(1)
+
+    assert_passed(run(shared(check, check, before=put(point=lambda: Point(1))), start_method=start_method))
+
+
+def test_what_a_finished_action_wrote_survives_a_crash(start_method):
+    def write(ctx):
+        root(ctx).update(number=1, items=[], gone=1, big=bytes(2**21), lock=threading.Lock())
+
+    def change(ctx):
+        root(ctx)["items"].append(2)
+        del root(ctx)["gone"]
+
+    def read(ctx):
+        assert (ctx.lookup("number"), ctx.lookup("items"), "gone" in root(ctx)) == (1, [2], False)
+        for key in ("big", "lock"):
+            with pytest.raises(px.LostException, match=f"'{key}' was lost"):
+                ctx.lookup(key)
+
+    report = run(
+        px.Sequential("root", [write, change, segfault, read], dependent=False), start_method=start_method
+    )
+    assert by_name(report)["read"].status is px.Status.PASSED, by_name(report)["read"].traceback
+
+
+def test_a_large_value_crosses_a_parallel():
+    def check(ctx):
+        assert len(ctx.lookup("big")) == 5 * 2**20
+
+    assert_passed(run(shared(check, check, check, before=put(big=lambda: [0] * 5 * 2**20))))
+
+
+@pytest.mark.parametrize("settings", [{"isolate": True}, {}])
+def test_writes_survive_isolation_but_must_be_picklable(settings, start_method):
+    def writes(ctx):
+        root(ctx)["number"] = 1
+        root(ctx)["items"].append(1)
+
+    def unpicklable(ctx):
+        root(ctx)["lock"] = threading.Lock()
+
+    steps = [step if settings else px.Isolated("apart", step) for step in (writes, unpicklable)]
+    before = px.Direct("put", lambda ctx: ctx.store.setdefault("items", []))
+    tree = px.Container("root", steps, before=before, after=expect(number=1, items=[1]))
+    report = run(tree, start_method=start_method, **settings)
+    assert [statuses(report)[name] for name in ("writes", "unpicklable", "check")] == [
+        "passed",
+        "failed",
+        "passed",
+    ]
+    assert "'lock'" in by_name(report)["unpicklable"].message
+
+
+def test_a_death_inside_edit_blocks_nobody_and_keeps_the_old_value(log):
+    def dies(ctx):
+        with root(ctx).edit("items") as items:
+            items.append("half")
+            log.add("inside")
+            wait_until(lambda: "waiting" in log.lines())
+            segfault()
+
+    def follows(ctx):
+        wait_until(lambda: "inside" in log.lines())
+        log.add("waiting")
+        with root(ctx).edit("items") as items:
+            items.append("whole")
+
+    report = run(shared(dies, follows, before=put(items=list), after=expect(items=["whole"])))
+    assert [statuses(report)[name] for name in ("dies", "follows", "check")] == ["failed", "passed", "passed"]
+
+
+def test_edits_that_wait_for_each_other_fail_instead_of_hanging(log):
+    def crossing(first, second):
+        def edit(ctx):
+            with root(ctx).edit(first, []):
+                log.add(first)
+                wait_until(lambda: second in log.lines())
+                with root(ctx).edit(second, []):
+                    pass
+
+        return edit
+
+    report = run(shared(crossing("a", "b"), crossing("b", "a")))
+    assert sorted("deadlock" in test.message for test in report.tests) == [False, True]

@@ -1,0 +1,235 @@
+"""Something hangs or stays behind."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from tests.helpers import wait_until
+
+
+def test_a_limit_ends_whatever_a_test_is_stuck_in(project, mode):
+    outcome = project.run(
+        """
+        def sleeps(): hang()
+        def holds_gil(): faulty.hold_gil()
+        def blocks_signals():
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            time.sleep(600)
+        def stops_itself():
+            while True: os.kill(os.getpid(), signal.SIGSTOP)
+        def swallows():
+            while True:
+                try: hang()
+                except BaseException: pass
+        def returns_when_interrupted():
+            try: hang()
+            except BaseException: pass
+        stuck = [sleeps, holds_gil, blocks_signals, stops_itself, swallows, returns_when_interrupted]
+        runs(px.Parallel("all", [suite(each, after=log.step("after")) for each in stuck]))
+        """,
+        *("--timeout=1", "--grace=0.5", "-n6", *mode),
+    )
+    assert len(outcome.failed()) == outcome.report["counts"]["failed"] == 6
+    for name in outcome.failed():
+        assert outcome[name]["timed_out"] and f"in {name}" in outcome[name]["traceback"], name
+    assert project.log.lines() == ["after"] * 6
+
+
+def test_a_timeout_fails_what_runs_skips_the_rest_and_tears_down(project):
+    outcome = project.run(
+        """
+        cases = [px.Direct("one", hang), px.Direct("two", faulty.hold_gil), px.Noop("queued")]
+        steps = [px.Parallel("p", cases), px.Noop("later")]
+        body = px.Container("c", steps, after=log.step("after"), policy=px.Policy(dependent=False))
+        runs(suite(px.Timeout("limit", body, seconds=1)))
+        """,
+        "--grace=0.2",
+    )
+    assert outcome.failed() == {"one", "two", "queued", "later"}
+    assert [outcome[name]["timed_out"] for name in ("limit", "one", "two")] == [True] * 3
+    assert [outcome[name]["status"] for name in ("queued", "later", "after")] == [
+        "skipped",
+        "skipped",
+        "passed",
+    ]
+
+
+def test_the_clock_stops_while_the_body_waits_for_a_slot(project):
+    outcome = project.run(
+        """
+        def occupies():
+            log.add("occupied")
+            time.sleep(3)
+        def quick(): pass
+        class Starts(px.AbstractAction):
+            def run(self, context):
+                context.run_async(occupies)
+                context.run(px.Timeout("limit", px.Parallel("p", [quick]), seconds=1.5))
+        runs(Starts("s"))
+        """,
+        "-n1",
+    )
+    assert outcome.code == 0, outcome.output
+
+
+@pytest.mark.parametrize("stuck", ["hang", "faulty.hold_gil"])
+def test_an_after_that_hangs_as_well_is_reported_too(project, stuck):
+    outcome = project.run(
+        f"""
+        body = px.Container("c", [px.Direct("test", {stuck})], after=px.Direct("after", {stuck}))
+        runs(suite(px.Timeout("limit", body, seconds=0.3)))
+        """,
+        "--grace=0.2",
+    )
+    assert outcome.failed() == {"test", "after"}
+    assert outcome["test"]["timed_out"] and outcome["after"]["timed_out"]
+
+
+def test_a_limit_under_threads_kills_the_worker(project):
+    outcome = project.run(
+        "runs(suite(px.Parallel('p', [px.Timeout('t', hang, seconds=0.2)], scheduler=px.ThreadPool(2))))",
+        "--grace=0.2",
+    )
+    assert outcome.failed() == {"hang"}
+    assert "in hang" in outcome["hang"]["traceback"]
+
+
+def test_with_no_processes_a_limit_interrupts(project):
+    outcome = project.run("runs(suite(px.Timeout('t', hang, seconds=0.2), after=log.step('after')))", "-n0")
+    assert (outcome.failed(), outcome["hang"]["timed_out"]) == ({"hang"}, True)
+
+
+def test_a_timeout_and_a_crash_are_retried(project, mode):
+    outcome = project.run(
+        """
+        def third_time():
+            [None, faulty.segfault, hang, passes][log.count("try")]()
+        runs(suite(third_time))
+        """,
+        *("--retries=2", "--timeout=1", *mode),
+    )
+    assert (outcome.code, len(outcome["third_time"]["attempts"])) == (0, 2)
+    assert "1 flaky" in outcome.output.splitlines()[-1]
+
+
+CANCELLED = """
+    def unit(name, stuck):
+        steps = [log.step(f"{name} test", stuck), px.Noop(f"{name} rest")]
+        return px.Container(name, steps, after=log.step(f"{name} after", AFTER))
+    runs(px.Parallel("s", [unit("a", hang), unit("b", SECOND), unit("c", hang)]))
+"""
+
+
+@pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
+def test_the_first_signal_cancels_in_good_order(project, number, send, mode):
+    project.write(CANCELLED.replace("AFTER", "None").replace("SECOND", "faulty.hold_gil"))
+    process = project.start("--grace=0.3", *mode)
+    wait_until(lambda: len(project.log.lines()) == 2)
+    send(process.pid, number)
+    outcome = project.finish(process)
+    assert outcome.code == 128 + number
+    assert sorted(project.log.lines()) == ["a after", "a test", "b after", "b test"]
+    assert outcome.report["counts"] == {"passed": 0, "failed": 0, "skipped": 4, "aborted": 2}
+    assert "in hang" in outcome["a test"]["traceback"]
+
+
+@pytest.mark.parametrize("processes", ["-n0", "-n1"])
+def test_the_second_signal_kills(project, processes):
+    project.write(CANCELLED.replace("AFTER", "hang").replace("SECOND", "hang"))
+    process = project.start("--grace=600", processes)
+    for lines in (1, 2):
+        wait_until(lambda lines=lines: len(project.log.lines()) == lines)
+        os.killpg(process.pid, signal.SIGINT)
+    outcome = project.finish(process)
+    assert (outcome.code, outcome["a after"]["status"], outcome["c test"]["status"]) == (
+        130,
+        "aborted",
+        "skipped",
+    )
+
+
+def test_a_leaked_process_is_reported_and_ended(project, mode):
+    outcome = project.run(
+        """
+        def leaks(): subprocess.Popen(["sleep", "601"], start_new_session=True)
+        def daemonises(): subprocess.run("sleep 602 &", shell=True)
+        def tidy(): subprocess.run(["true"])
+        runs(suite(tidy, leaks, daemonises))
+        """,
+        *mode,
+    )
+    assert outcome.code == 0
+    first, second = sorted(outcome.report["warnings"], key=lambda warning: "602" in warning)
+    assert "s/leaks" in first and "sleep 601" in first and "sleep 602" in second
+
+
+def test_a_server_that_before_started_outlives_a_crash_until_after_stops_it(project):
+    outcome = project.run(
+        """
+        def start(ctx): ctx.store["pid"] = subprocess.Popen(["sleep", "600"]).pid
+        def stop(ctx): os.kill(ctx.store["pid"], signal.SIGTERM)
+        runs(suite(px.Direct("crash", faulty.segfault), before=start, after=stop))
+        """
+    )
+    assert (outcome.failed(), outcome.report.get("warnings", [])) == ({"crash"}, [])
+    assert [attempt["status"] for attempt in outcome["stop"]["attempts"]] == ["passed"]
+
+
+def test_a_leaked_thread_is_named_and_an_idle_executor_is_no_leak(project):
+    outcome = project.run(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        def leaks():
+            threading.Thread(target=hang, name="straggler").start()
+            sys.executor = ThreadPoolExecutor()
+            sys.executor.submit(passes)
+        runs(suite(leaks))
+        """,
+        "--grace=1",
+    )
+    [warning] = outcome.report["warnings"]
+    assert outcome.code == 0 and "straggler" in warning
+
+
+@pytest.mark.parametrize("victim", ["command", "parent", "group"])
+def test_nothing_outlives_a_parent_that_is_killed(project, victim, mode):
+    project.write(
+        """
+        def busy(ctx):
+            ctx.get_ancestor("/").store["needs"] = "the manager"
+            subprocess.Popen(["sleep", "600"], start_new_session=True)
+            log.add("busy")
+            faulty.hold_gil()
+        runs(px.Parallel("s", [busy, px.Isolated("i", busy)]))
+        """
+    )
+    with project.start(*mode) as process:
+        wait_until(lambda: len(project.log.lines()) == 2)
+        if victim == "group":
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            (psutil.Process(process.pid).children()[0] if victim == "parent" else process).kill()
+        wait_until(lambda: not project.survivors())
+    assert process.returncode != 0
+
+
+def test_descriptors_stdin_and_forks(project, mode):
+    outcome = project.run(
+        """
+        def reads(): assert sys.stdin.read() == "" and os.read(0, 1) == b""
+        def closes(): sys.stdout.close(); os.closerange(0, 256)
+        def redirects(): os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        def replaces(): sys.stdout = None
+        def prints(): print("heard"); reads()
+        def forks():
+            if child := os.fork():
+                assert os.waitpid(child, 0)[1] == 0
+        def closes_all(): os.closerange(3, 2**16)
+        runs(suite(reads, closes, redirects, replaces, prints, forks, log.step("once"), closes_all))
+        """,
+        *mode,
+    )
+    assert outcome.failed() == {"closes_all"}, outcome.output
+    assert (outcome["prints"]["stdout"], project.log.lines()) == ("heard\n", ["once"])
