@@ -30,6 +30,7 @@ from paramixel.worker.spec import WorkerSpec
 if TYPE_CHECKING:
     from paramixel.driver.inline import Inline
     from paramixel.driver.pool import Pool
+    from paramixel.model.scheduler import RemoteScheduler
 
 
 class Runner:
@@ -64,7 +65,8 @@ class Runner:
         settings = self.configuration
         root = as_action(action)
         hooks = hooks or getattr(root, "worker_hooks", None) or WorkerHooks()
-        root, planned = self._arrange(root)
+        remotes: set[RemoteScheduler] = set()
+        root, planned = self._arrange(root, remotes)
         report = self.report = Report(settings, planned)
         audience = Audience(self._listener or _default_listener(), report.warnings.append)
         report_paths = []
@@ -79,7 +81,7 @@ class Runner:
         spec = WorkerSpec(
             settings, hooks, self._origin, int.from_bytes(os.urandom(4)), measuring and measuring.config
         )
-        driver = self._start(spec, root)
+        driver = self._start(spec, root, remotes)
         try:
             with self._interruptions.listening():
                 result = self._drive(driver, root, audience, hooks, durations or {})
@@ -113,21 +115,22 @@ class Runner:
     def elapsed(self) -> float:
         return clock() - self._origin
 
-    def _arrange(self, root: Action) -> tuple[Action, int]:
+    def _arrange(self, root: Action, remotes: set[RemoteScheduler]) -> tuple[Action, int]:
         settings = self.configuration
-        size = check_tree(root, ask_clusters=bool(settings.processes))
+        size = check_tree(root, remotes=remotes)
         if settings.shard is not None:
             from paramixel.discovery.shard import shard_durations, sharded
 
             root = sharded(root, settings.shard, shard_durations(settings))
-            size = check_tree(root)
+            remotes.clear()
+            size = check_tree(root, remotes=remotes)
         if settings.shuffle is not None:
             from paramixel.discovery.shuffle import shuffled
 
             root = shuffled(root, settings.shuffle)
         return root, size.tests
 
-    def _start(self, spec: WorkerSpec, root: Action) -> Pool | Inline:
+    def _start(self, spec: WorkerSpec, root: Action, remotes: set[RemoteScheduler]) -> Pool | Inline:
         settings, report = self.configuration, self.report
         if not settings.processes:
             from paramixel.driver.inline import Inline
@@ -141,15 +144,16 @@ class Runner:
             from paramixel.adapters.dask.scheduler import home_site
 
             report.start_method = "dask"
-            return Pool(home_site(settings.dask, spec, root), spec)
+            return Pool(home_site(settings.dask, spec, root), spec, root, remotes)
         report.start_method = settings.start_method
         if settings.start_method == "auto":
             report.start_reason = native.fork_hazard()
             report.start_method = "spawn" if report.start_reason else "fork"
-        site = (
-            keepers.fork_keeper(spec, root) if report.start_method == "fork" else keepers.spawn_keeper(spec)
-        )
-        return Pool(site, spec)
+        if report.start_method == "fork":
+            site = keepers.fork_keeper(spec, root, shares_store=bool(remotes))
+        else:
+            site = keepers.spawn_keeper(spec, shares_store=bool(remotes))
+        return Pool(site, spec, root, remotes)
 
     def _drive(
         self,

@@ -24,8 +24,8 @@ class Size(NamedTuple):
 _LEAF = Size(1, 1, 1)
 
 
-def check_tree(root: Action, *, levels_above: int = 0, ask_clusters: bool = False) -> Size:
-    """Refuse a cycle, a malformed custom action, or a tree past the limits."""
+def check_tree(root: Action, *, levels_above: int = 0, remotes: set[RemoteScheduler] | None = None) -> Size:
+    """Refuse a cycle, a malformed custom action, or a tree past the limits. Fills in `remotes`."""
     checker = _Checker(MAX_DEPTH - levels_above)
     size = checker.measure(root)
     if size.results > MAX_RESULTS:
@@ -33,8 +33,8 @@ def check_tree(root: Action, *, levels_above: int = 0, ask_clusters: bool = Fals
             f"{root.name!r} would have {size.results:,} results, and the limit is {MAX_RESULTS:,} "
             "(each iteration of a loop has one, used or not)"
         )
-    for scheduler in checker.remote_schedulers if ask_clusters else ():
-        scheduler.check(root)
+    if remotes is not None:
+        remotes |= checker.remote_schedulers
     return size
 
 

@@ -150,7 +150,7 @@ def _settle_in(processes: int, capture: bool, store: StoreAddress | None) -> Com
 def _keep(link: socket, cradle: Cradle, commons: Commons, max_memory: int | None) -> NoReturn:
     # A collection in a worker would touch, and so copy, every page of inherited objects.
     gc.freeze()
-    Keeper(link, cradle.live, commons, max_memory, None).serve()
+    Keeper(link, cradle.live, commons, max_memory).serve()
 
 
 def _reap(pid: int) -> None:

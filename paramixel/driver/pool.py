@@ -29,12 +29,18 @@ _LONGEST_WAIT = 3600.0
 class Pool:
     """Implements `engine.workers.Sites`."""
 
-    def __init__(self, home: Site, spec: WorkerSpec) -> None:
+    def __init__(self, home: Site, spec: WorkerSpec, root: Action, remotes: set[RemoteScheduler]) -> None:
         self.home = home
-        self._spec = spec
         self._sites: list[Site] = [home]
         self._remotes: dict[RemoteScheduler, Site] = {}
         self._reading: Site = home
+        try:
+            for scheduler in remotes:
+                self._remotes[scheduler] = scheduler.open_site(spec, root, home)
+                self._sites.append(self._remotes[scheduler])
+        except BaseException:
+            self.end(None, float)
+            raise
 
     def inherited(self, number: int) -> Site:
         assert isinstance(self._reading, LocalSite)
@@ -42,9 +48,6 @@ class Pool:
         return self._sites[-1]
 
     def remote(self, scheduler: RemoteScheduler) -> Site:
-        if scheduler not in self._remotes:
-            self._remotes[scheduler] = scheduler.open_site(self._spec)
-            self._sites.append(self._remotes[scheduler])
         return self._remotes[scheduler]
 
     def close(self, site: EngineSite) -> None:

@@ -193,6 +193,8 @@ class Dispatcher:
     def advance(self, now: float) -> float | None:
         """Start whatever can start. Returns when to try again, if time alone could change that."""
         for job in list(self.jobs):
+            if job.site.capacity is not None:
+                job.quotas[0].size = job.site.capacity
             self._settle(job, now)
         if not self.jobs:
             for worker in self.workers.values():
@@ -209,7 +211,8 @@ class Dispatcher:
         return min((time for time in retry if time is not None), default=None)
 
     def _settle(self, job: Job, now: float) -> None:
-        if self._stops and strongest(self._stops, job.node.path, job.node.teardown):
+        stopped = self._stops and strongest(self._stops, job.node.path, job.node.teardown)
+        if stopped or job.site.capacity == 0:
             self.drop_unstarted(job)
         if job.paused or job.is_running() or job.has_unstarted():
             return

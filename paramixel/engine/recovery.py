@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from paramixel.actions.outline import Outlined
 from paramixel.engine.plan import Stretch
 from paramixel.model.errors import ConfigurationException
+from paramixel.model.result import MACHINE_LOST
 from paramixel.model.status import ABORTED, FAILED, Status
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Recovery:
         if worker.nodes:
             blamed = worker.innermost()
             self.release(worker, {node: self._verdict(node, worker, event) for node in blamed}, now)
-        elif not worker.said_goodbye or event.crash.exit_code != 0:
+        elif event.crash != MACHINE_LOST and (not worker.said_goodbye or event.crash.exit_code != 0):
             self._died_outside_a_node(worker, event, now)
         self._dispatcher.forget(worker, now)
 
@@ -89,11 +90,23 @@ class Recovery:
         self._casualties.append(casualty)
 
     def advance(self, now: float) -> None:
+        self._fail_stranded_units(now)
         # Innermost first, since settling one can be what an outer one is waiting for.
         for casualty in sorted(self._casualties, key=lambda each: -len(each.unit.path)):
             if not any(job.is_running() for job in casualty.jobs):
                 self._casualties.remove(casualty)
                 self._settle(casualty, now if casualty.jobs else casualty.time)
+                self._fail_stranded_units(now)
+
+    def _fail_stranded_units(self, now: float) -> None:
+        """Those that were to go on at a site that has no machine left."""
+        for job in [job for job in self._dispatcher.jobs if job.site.capacity == 0]:
+            self._dispatcher.drop_unstarted(job)
+            while job.admitted:
+                stretch = job.admitted.popleft()
+                unit = self._aggregator.node((*stretch.holder.path, stretch.slots[0]))
+                self.close(unit, FAILED, now, {"message": "no worker was left to go on with it"})
+                self._dispatcher.units_finished(stretch.holder, 1, now)
 
     def _settle(self, casualty: _Casualty, now: float) -> None:
         waiting = set()

@@ -12,13 +12,18 @@ from paramixel.model.status import SKIPPED, Status
 
 
 class Crash(NamedTuple):
-    """How a process ended: by a signal, or with an exit code."""
+    """How a process ended: by a signal, with an exit code, or with neither when its machine was lost."""
 
     signal: str | None
     exit_code: int | None
 
     def __str__(self) -> str:
+        if self == MACHINE_LOST:
+            return "went down with its machine"
         return f"killed by {self.signal}" if self.signal else f"exited with code {self.exit_code}"
+
+
+MACHINE_LOST = Crash(None, None)
 
 
 class Result:

@@ -50,10 +50,9 @@ class ThreadPool(AsyncScheduler):
 class RemoteScheduler(ProcessPool):
     """Worker processes on other machines. They have slots of their own, beside the run's."""
 
-    def check(self, root: Action) -> None:
-        """Called before anything runs. Raises ConfigurationException if the tree cannot run there."""
-        raise NotImplementedError
+    def open_site(self, spec: Any, root: Action, home: Any) -> Any:
+        """Called in the parent before anything runs: a `process.site.Site` that shares `home`'s Store.
 
-    def open_site(self, spec: Any) -> Any:
-        """Called in the parent, once a run: a `process.site.Site` for this `WorkerSpec`."""
+        Raises ConfigurationException if the tree cannot run there.
+        """
         raise NotImplementedError

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from _socket import socket
-from collections.abc import Callable
 
 from paramixel.model.events import About, Problem
 from paramixel.process import children, linux
@@ -19,17 +18,9 @@ _PATIENCE = 0.05
 
 
 class Keeper(Nursery):
-    def __init__(
-        self,
-        link: socket,
-        work: Work,
-        commons: Commons,
-        max_memory: int | None,
-        make_table: Callable[[], object] | None,
-    ) -> None:
+    def __init__(self, link: socket, work: Work, commons: Commons, max_memory: int | None) -> None:
         super().__init__(link, work, commons, max_memory)
         self._parent = os.getppid()
-        self._make_table = make_table
         self._manager: int | None = None
         self._readers[commons.manager_wanted] = self._start_manager
         linux.adopt_orphans()
@@ -39,7 +30,7 @@ class Keeper(Nursery):
         if self._manager is None:
             from paramixel.process import table
 
-            self._manager = self._fork(lambda: table.serve(self._commons, self._make_table or table.Table))
+            self._manager = self._fork(lambda: table.serve(self._commons))
 
     def _next_to_end(self) -> int | None:
         """Also reaps the manager, and the orphans that we have adopted."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from itertools import count
 from multiprocessing.managers import BaseManager
 
@@ -121,9 +121,9 @@ class _Manager(BaseManager):
     pass
 
 
-def serve(commons: Commons, make_table: Callable[[], object] = Table) -> None:
+def serve(commons: Commons) -> None:
     """Be the manager process, until killed."""
-    table = make_table()
+    table = Table()
     _Manager.register(
         "table", lambda: table, exposed=("get", "keys", "lock", "unlock", "put", "fill", "drop")
     )

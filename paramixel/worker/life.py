@@ -57,6 +57,7 @@ class Cradle:
 
     spawned = False
     remote = False
+    make_journal: Callable[[int, int], PipeJournal] = PipeJournal
     ancestor: Worker | None = None
     """The worker that this nursery was forked from, whose set-up its workers already have."""
 
@@ -76,7 +77,7 @@ class Cradle:
     def live(self, number: int, channels: Channels, files: CaptureFiles) -> NoReturn:
         channels = Channels(*map(out_of_the_way, channels[:]))
         files = CaptureFiles(*map(out_of_the_way, files.descriptors()))
-        journal = PipeJournal(channels.journal, channels.control)
+        journal = self.make_journal(channels.journal, channels.control)
         began: list[bool] = []
         try:
             worker = Worker(number, self._load_spec(), journal, Mailbox(_receiver(channels.control)))
