@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from paramixel.actions.base import ActionLike
@@ -24,6 +24,7 @@ from paramixel.model.report import Report
 from paramixel.model.result import Result
 from paramixel.process import native
 from paramixel.process.clock import clock
+from paramixel.support.collector import no_garbage_collection
 from paramixel.worker import coverage
 from paramixel.worker.spec import WorkerSpec
 
@@ -83,7 +84,11 @@ class Runner:
         )
         driver = self._start(spec, root, remotes)
         try:
-            with self._interruptions.listening():
+            # Results are never garbage, so collections in the parent would only scan them over and over.
+            with (
+                self._interruptions.listening(),
+                no_garbage_collection() if settings.processes else nullcontext(),
+            ):
                 result = self._drive(driver, root, audience, hooks, durations or {})
                 report.duration = self.elapsed()
                 report.conclude(result)
@@ -167,18 +172,13 @@ class Runner:
             wishes = audience.everyone.call("run_waiting", self)
             return min((wish for wish in wishes if isinstance(wish, int | float)), default=None)
 
-        # Results are never garbage, so collections in the parent would only scan them over and over.
-        pause_collector = gc.isenabled() and self.configuration.processes
         try:
-            if pause_collector:
-                gc.disable()
             engine = self._engine = Engine(root, self.report, audience, driver, hooks.answer, durations)
             audience.everyone.call("run_started", self)
             driver.run(engine, self.report, self._interruptions, self.elapsed, waiting)
         finally:
             driver.end(self._engine, self.elapsed)
-            if pause_collector:
-                gc.enable()
+            hooks.finish(self.report)
         assert engine.root is not None
         return engine.root
 

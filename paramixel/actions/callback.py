@@ -8,6 +8,9 @@ from types import AsyncGeneratorType, FunctionType, GeneratorType
 from paramixel.model.action import Action
 from paramixel.model.frame import Frame
 
+_VARIADIC = 0x04
+"""The flag of a code object that takes `*args`, as a decorator's wrapper does."""
+
 
 def invoke(frame: Frame, callback: Callable[..., object]) -> object:
     """Call it, with the context if it has a required parameter, and see its work through."""
@@ -44,7 +47,7 @@ def _takes_context(callback: Callable[..., object]) -> bool:
         code = callback.__code__
         if code.co_argcount > len(callback.__defaults__ or ()):
             return True
-        if not hasattr(callback, "__wrapped__"):
+        if not (code.co_flags & _VARIADIC and hasattr(callback, "__wrapped__")):
             return False
     import inspect
 

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from paramixel.discovery.errors import Guard
-from paramixel.discovery.loader import Loader, no_garbage_collection
+from paramixel.discovery.loader import Loader
 from paramixel.discovery.sources import Source
 from paramixel.discovery.unittest_trees import unittest_trees
 from paramixel.model.action import Action
 from paramixel.model.errors import ResolverException
 from paramixel.model.hooks import Worker, WorkerHooks
 from paramixel.model.ids import UNNAMED_ROOT
+from paramixel.support.collector import no_garbage_collection
 
 
 class DiscoveryHooks(WorkerHooks):

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -150,19 +147,3 @@ class Loader:
 def _packages_first(finding: Finding) -> int:
     """Outer packages, then inner ones, then modules in the order given."""
     return finding.source.file.count(os.sep) if finding.source.is_package else sys.maxsize
-
-
-@contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """Nearly all that discovery makes stays alive, so looking for garbage would be wasted time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            if not gc.get_freeze_count():
-                # Straight to the oldest generation, unexamined.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()

@@ -9,13 +9,13 @@ from paramixel.actions.parallel import Parallel
 from paramixel.discovery.collection import Collection
 from paramixel.discovery.decorators import tags_of
 from paramixel.discovery.errors import Guard, NeedsPytest
-from paramixel.discovery.loader import no_garbage_collection
 from paramixel.discovery.prune import prune, prune_to_ids, unknown_ids
 from paramixel.discovery.selector import Selector
 from paramixel.discovery.targets import Targets, default_target, not_found
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ResolverException
+from paramixel.support.collector import no_garbage_collection
 
 if TYPE_CHECKING:
     from os import PathLike

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from paramixel.model.report import Report
 
 
 class Worker(Protocol):
@@ -36,6 +39,9 @@ class WorkerHooks:
         An exception or a crash before `work()` ends the run with a ConfigurationException.
         """
         work()
+
+    def finish(self, report: Report) -> None:
+        """Called in the parent when every worker is gone, before the report is concluded."""
 
     def answer(self, question: Any) -> Any:
         """Called in the parent, with and for plain data."""

@@ -62,8 +62,6 @@ class Result:
     """Whether an ancestor may yet absorb its failure."""
     in_hook = False
     """Whether it is, or lies within, a `before` or an `after`."""
-    counted = False
-    """Whether it is in the run's counts. Set when the run completes."""
     flaky = False
     """It passed, after a failed try or an absorbed crash. Set when the run completes."""
     attachment: Any = None
@@ -75,6 +73,8 @@ class Result:
         self.id = id
         self.kind = kind
         self.parent = parent
+        self.counted = False
+        """Whether it is in the run's counts. Set when the run completes."""
 
     def __repr__(self) -> str:
         return f"<Result {self.id!r} {self.status if self.finished else 'running'}>"

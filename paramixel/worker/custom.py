@@ -78,6 +78,7 @@ class Calls:
 
             payload = pack(action)
         self._worker.stores.save()
+        frame.has_called = True
         frame.run_child(slot, action, scope, Origin(scope.ids(), payload))
         frame.has_called = True
         return self._result(slot)

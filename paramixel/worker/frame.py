@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import sys
 from _thread import get_ident
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from os import _exit
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, final
 
-from paramixel.model.action import Action, Path, Role
+from paramixel.model.action import Action, Path
 from paramixel.model.context import Context
 from paramixel.model.errors import Interrupted, LostException, OutcomeException
-from paramixel.model.events import Acquire, Fields, Lineage, Origin, Progress, Retried, Skipped
+from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
-from paramixel.model.stop import FAIL_FAST, Stop, Teardown, strongest
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
 from paramixel.worker import resuming, verdict
+from paramixel.worker.position import Position
 from paramixel.worker.scope import Scope
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from paramixel.model.configuration import Configuration
     from paramixel.model.context import Scope as AnyScope
     from paramixel.model.result import Result
     from paramixel.model.scheduler import AsyncScheduler
@@ -32,133 +31,40 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Frame:
-    """Implements `model.frame.Frame`. Defaults live on the class, since most tests need few fields."""
+@final
+class Frame(Position):
+    """Implements `model.frame.Frame`."""
 
-    role: Role = "body"
-    rank = 0
-    """Of the aggregate of its children so far."""
-    started = 0.0
-    fields: Fields | None = None
-    progress: Progress | None = None
-    """Set when an earlier worker had begun it."""
-    lineage: Lineage | None = None
-    """Set on the stand-in for the node that handed out this unit."""
-    threaded = False
     made_at_run_time = False
-    has_called = False
-    """Whether output may be waiting that belongs to this composite and not to its next child."""
     interruption: Interrupted | None = None
-    calls: Calls | None = None
-    """What users' code has started through this node's context."""
     resource: Any = None
     set_up: bool | None = None
     """Whether its last `before` lacks its `after`. None until a `before` starts."""
     set_up_died = False
     needs_set_up = False
     extras = 0
-    over = False
-    _scope: Scope | None = None
-    _own_scopes: list[Scope] | None = None
+    """How many slots past the declared ones it has used."""
 
-    def __init__(self, worker: Worker, parent: Frame | None, action: Action, slot: int, path: Path) -> None:
+    def __init__(self, worker: Worker, parent: Self | None, action: Action, slot: int, path: Path) -> None:
+        # What every test reads is set here: Python finds it on the instance several times faster.
         self.worker = worker
         self.parent = parent
         self.action = action
         self.slot = slot
         self.path = path
-
-    # Where it stands.
-
-    @property
-    def configuration(self) -> Configuration:
-        return self.worker.configuration
-
-    @property
-    def run_seed(self) -> int:
-        return self.worker.spec.run_seed
-
-    def upwards(self) -> Iterator[Frame]:
-        """Itself and its ancestors in this worker."""
-        frame: Frame | None = self
-        while frame is not None:
-            yield frame
-            frame = frame.parent
-
-    def teardown(self) -> Teardown | None:
-        for frame in self.upwards():
-            if frame.role == "after":
-                return Teardown(len(frame.path), frame.started)
-        return None if frame.lineage is None else frame.lineage.teardown
-
-    def in_hook(self) -> bool:
-        return any(
-            frame.role != "body" or (frame.lineage and frame.lineage.in_hook) for frame in self.upwards()
-        )
-
-    def may_absorb(self) -> bool:
-        """Whether a failure of one of its children might not fail the run."""
-        return any(
-            frame.lineage.tentative if frame.lineage else frame.action.absorbs_failures
-            for frame in self.upwards()
-        )
-
-    def stop(self) -> Stop | None:
-        worker = self.worker
-        if worker.flags[HALTED] and FAIL_FAST not in worker.stops:
-            worker.stops.append(FAIL_FAST)
-        if not worker.stops:
-            return None
-        return strongest(
-            worker.stops, self.path, self.teardown(), self.started if self.action.is_leaf() else 0.0
-        )
-
-    @property
-    def stopped(self) -> bool:
-        return self.stop() is not None
-
-    def upcoming(self) -> Action | None:
-        return self.worker.upcoming()
-
-    # Its Stores.
-
-    @property
-    def scope(self) -> Scope:
-        if self._scope is None:
-            self._scope = self._own(Scope(self.path, self.outer_scope(), self.worker.stores))
-            if self.progress is not None:
-                self._scope.shared = self._scope.recovered = True
-        return self._scope
-
-    @scope.setter
-    def scope(self, scope: Scope) -> None:
-        self._scope = scope
-
-    def outer_scope(self) -> Scope | None:
-        """The nearest scope that outlives it."""
-        assert self.parent is not None
-        if self._scope is not None and self._scope.id != self.path:
-            return self._scope
-        return self.parent.scope if self.parent.path else None
-
-    def new_scope(self, parent: AnyScope) -> Scope:
-        assert isinstance(parent, Scope)
-        with self.worker.lock:
-            id = (*self.path, -1 - self.worker.number, len(self._own_scopes or ()))
-            return self._own(Scope(id, parent, self.worker.stores))
-
-    def _own(self, scope: Scope) -> Scope:
-        if self._own_scopes is None:
-            self._own_scopes = []
-        self._own_scopes.append(scope)
-        return scope
-
-    def end_scopes(self) -> None:
-        for scope in self._own_scopes or ():
-            scope.end()
-            if scope is self._scope:
-                self._scope = None
-        self._own_scopes = None
+        self.role = "body"
+        self.started = 0.0
+        self.progress = self._scope = self._own_scopes = None
+        self.leaf = action.always_leaf or action.is_leaf()
+        self.rank = 0
+        """Of the aggregate of its children so far."""
+        self.fields: Fields | None = None
+        self.calls: Calls | None = None
+        """What users' code has started through this node's context."""
+        self.has_called = False
+        """Whether output may be waiting that belongs to this composite and not to its next child."""
+        self.threaded = self.over = False
+        self._hook_slots: tuple[int, ...] = ()
 
     def context(self) -> Context:
         return Context(self.scope, self)
@@ -167,7 +73,7 @@ class Frame:
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         worker = self.worker
-        if not self.action.always_leaf:
+        if not self.leaf or self.calls is not None:
             self._before_composite_calls()
         if self.threaded:
             return function(*arguments)
@@ -183,7 +89,7 @@ class Frame:
                 _leave_stray_process()
 
     def _before_composite_calls(self) -> None:
-        if (self.worker.resuming or self.worker.spent) and not self.action.is_leaf():
+        if (self.worker.resuming or self.worker.spent) and not self.leaf:
             resuming.prepare(self)
         self.has_called = True
         self.worker.journal.flush()
@@ -216,15 +122,12 @@ class Frame:
         self, slot: int, action: Action, scope: Scope | None, origin: Origin | None = None
     ) -> Status:
         worker = self.worker
-        child = Frame(worker, self, action, slot, (*self.path, slot))
-        if scope is not None:
-            child._scope = scope
-        if origin is None:
-            role = self.action.role_at(slot)
-            if role != "body":
-                child.role = role
-        else:
+        child = Frame(worker, self, action, slot, self.path + (slot,))  # noqa: RUF005
+        child._scope = scope
+        if origin is not None:
             child.made_at_run_time = self.calls is not None and slot in self.calls.made
+        elif slot in self._hook_slots:
+            child.role = self.action.role_at(slot)
         if self.progress is not None:
             child.progress = self.progress.unfinished.get(slot)
         if self.progress is not None and slot in self.progress.ranks:
@@ -237,7 +140,7 @@ class Frame:
                 status = self._admit(child, origin)
             finally:
                 worker.calling = outer
-        if status.rank > self.rank:
+        if status is not PASSED and status.rank > self.rank:
             self.rank = status.rank
         return status
 
@@ -250,7 +153,7 @@ class Frame:
             if self.set_up is False or (self.set_up is None and self.action.role_at(0) == "before"):
                 return PASSED  # Its `before` never started, or has had its `after`.
         elif worker.stops or worker.flags[HALTED] or worker.resuming or worker.spent:
-            if child.progress is None or child.action.is_leaf():
+            if child.progress is None or child.leaf:
                 resuming.prepare(self)
             stop = self.stop()
             if stop is not None and child.progress is None:
@@ -316,10 +219,10 @@ class Frame:
 
     def go(self, origin: Origin | None = None) -> Status:
         """Run it from start to result. Returns its status as its parent should see it."""
-        worker, action, journal = self.worker, self.action, self.worker.journal
+        worker, leaf = self.worker, self.leaf
+        journal = worker.journal
         if get_ident() != worker.main_thread:
             self.threaded = True
-        leaf = action.always_leaf or action.is_leaf()
         self.started = clock() - worker.origin
         if leaf and origin is None and self.progress is None and self.role == "body":
             journal.plain_leaf_started(self)
@@ -334,7 +237,7 @@ class Frame:
             self.started, self.fields, self.interruption = worker.now(), None, None
             tries += 1
         self.over = True
-        journal.finished(self, status.rank, ended, self.fields)
+        journal.finished(self, 0 if status is PASSED else status.rank, ended, self.fields)
         if status is PASSED:
             return status
         return verdict.as_seen_from_above(self, status)
@@ -343,6 +246,8 @@ class Frame:
         assert self.parent is not None
         if self.role != "body":
             self.parent.set_up = self.role == "before"
+        if not leaf:
+            self._hook_slots = 0, len(self.action.children) - 1
         if self.progress is not None:
             resuming.take_up(self, self.progress)
         self.worker.journal.started(self, origin)

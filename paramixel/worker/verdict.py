@@ -102,15 +102,15 @@ def overrule(frame: Frame, status: Status, limit: float | None, ended: float) ->
         return status
     stuck_at = where_it_was_stuck(frame)
     if stop.kind == "cancel":
-        if frame.action.is_leaf() and not stuck_at:
+        if frame.leaf and not stuck_at:
             return status
         frame.note(message=stop.message, traceback=stuck_at, unexpected=False, pickled_exception=None)
-        return ABORTED if frame.action.is_leaf() else worse(status, ABORTED)
+        return ABORTED if frame.leaf else worse(status, ABORTED)
     later = frame.noted("traceback") or ""
     frame.note(
         message=stop.message, timed_out=True, traceback=stuck_at + later, pickled_exception=None, lost=False
     )
-    if frame.action.is_leaf() or stuck_at:
+    if frame.leaf or stuck_at:
         frame.note(unexpected=True)
     return FAILED
 
@@ -119,7 +119,7 @@ def where_it_was_stuck(frame: Frame) -> str:
     if frame.fields and "stuck_at" in frame.fields:  # Its isolated process has said.
         return str(frame.fields.pop("stuck_at"))
     files = frame.worker.files
-    dump = files.take_stack() if files is not None and (frame.action.is_leaf() or frame.interruption) else ""
+    dump = files.take_stack() if files is not None and (frame.leaf or frame.interruption) else ""
     if frame.interruption is None:
         return dump
     from paramixel.worker.tracebacks import render

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from traceback import walk_tb
 from typing import Any
 from unittest import SkipTest, TestCase
 
@@ -14,8 +15,7 @@ from paramixel.model.action import Action
 from paramixel.model.frame import Frame
 from paramixel.model.status import PASSED, Status, worse
 
-_TEST_STEP = ("_callTestMethod",)
-_ALL_STEPS = ("_callSetUp", "_callTestMethod", "_callTearDown", "_callCleanup")
+_STEPS = ("_callSetUp", "_callTestMethod", "_callTearDown", "_callCleanup")
 
 
 class Case(Action):
@@ -114,19 +114,32 @@ class ReadyCase(Case):
 
 def run_case(case: Any, run: Callable[[Outcome], object], outcome: Outcome) -> None:
     """Run it so that `tearDown` and cleanups follow a KeyboardInterrupt too, which unittest would skip."""
-    attributes = case.__dict__
-    # The cleanups of an async test need its event loop, which is closed once `run` is left.
-    steps = _ALL_STEPS if "_asyncioRunner" in attributes else _TEST_STEP
-    for step in steps:
+    if hasattr(case, "_asyncioRunner"):
+        _run_async_case(case, run, outcome)
+        return
+    try:
+        run(outcome)
+    except KeyboardInterrupt as interruption:
+        outcome.add(case, interruption)
+        if any(frame.f_code.co_name == "_callTestMethod" for frame, _ in walk_tb(interruption.__traceback__)):
+            try:
+                case.tearDown()
+            except Exception as error:
+                outcome.add(case, error)
+        case.doCleanups()
+
+
+def _run_async_case(case: Any, run: Callable[[Outcome], object], outcome: Outcome) -> None:
+    """Its teardown needs its event loop, which is closed once `run` is left."""
+    attributes = vars(case)
+    for step in _STEPS:
         attributes[step] = partial(_run_step, case, outcome, getattr(case, step))
     try:
         run(outcome)
     except KeyboardInterrupt as interruption:
         outcome.add(case, interruption)
-        if steps is _TEST_STEP:
-            case.doCleanups()
     finally:
-        for step in steps:
+        for step in _STEPS:
             attributes.pop(step, None)
 
 

@@ -44,7 +44,7 @@ class Outcome(TestResult):
     unexpectedSuccesses = _log()
     collectedDurations = _log()
 
-    def __init__(self, *ignored: object, **also_ignored: object) -> None:
+    def __init__(self, stream: object = None, descriptions: object = None, verbosity: object = None) -> None:
         pass
 
     def startTest(self, test: Any) -> None:
