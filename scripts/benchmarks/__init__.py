@@ -1,0 +1,1 @@
+"""The parts of `scripts/benchmark`. They need only the standard library, and Linux."""
