@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import sys
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -17,13 +19,32 @@ from paramixel.process.serialization import find_by_name, is_importable, loads
 _FRAMES_FOR_DEEPEST_TREE = 3000
 
 
-class ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle drops the file name of code that it sends, and with it the source in tracebacks."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:
+            return _code_from_file, (value.co_filename, *self.dispatch_table[CodeType](value))
+        return super().reducer_override(value)
+
+
+def _code_from_file(filename: str, make: Callable[..., CodeType], arguments: tuple[object, ...]) -> CodeType:
+    return make(*arguments).replace(co_filename=filename)
+
+
+def _dumps(value: object) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file).dump(value)
+    return file.getvalue()
+
+
+class ValuePickler(_Pickler):
     """Loading a by-value class would make a second class, or overwrite the attributes of the first."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type) and value.__module__ != "builtins" and not is_importable(value):
             try:
-                copy = cloudpickle.dumps(value)
+                copy = _dumps(value)
             except Exception:
                 copy = None
             return _known_class, (value.__module__, value.__qualname__, id(value), value.__base__, copy)
@@ -52,7 +73,7 @@ def pack(action: Action) -> Payload:
     sys.setrecursionlimit(limit + _FRAMES_FOR_DEEPEST_TREE)
     try:
         try:
-            return bytes(cloudpickle.dumps(action))
+            return _dumps(action)
         except Exception:
             stand_ins: dict[int, Action] = {}
             _find_culprits(action, stand_ins)
@@ -63,7 +84,7 @@ def pack(action: Action) -> Payload:
         sys.setrecursionlimit(limit)
 
 
-class _UnitPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _UnitPickler(_Pickler):
     def __init__(self, file: io.BytesIO, stand_ins: dict[int, Action]) -> None:
         super().__init__(file)
         self._stand_ins = stand_ins
@@ -72,7 +93,7 @@ class _UnitPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         self.latest = value
         if id(value) in self._stand_ins:
-            return loads, (cloudpickle.dumps(self._stand_ins[id(value)]),)
+            return loads, (_dumps(self._stand_ins[id(value)]),)
         return super().reducer_override(value)
 
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import sys
-from _pickle import Pickler
-from _pickle import dumps as _dumps
-from _pickle import loads as loads
+from _pickle import Pickler, dumps as _dumps, loads as loads
 from types import FunctionType
 from typing import Any
 

@@ -13,8 +13,7 @@ from paramixel.actions.outline import outline_of
 from paramixel.actions.validation import check_tree
 from paramixel.engine.progress import effective_status
 from paramixel.model.action import Action
-from paramixel.model.context import Context
-from paramixel.model.context import Scope as AnyScope
+from paramixel.model.context import Context, Scope as AnyScope
 from paramixel.model.events import Fetch, Origin, Placed, Pool
 from paramixel.model.result import Result
 from paramixel.model.scheduler import AsyncScheduler

@@ -78,6 +78,13 @@ def test_an_awkward_exception_is_shown_as_python_would(raises, start_method):
     assert traceback.extract_tb(result.exception.__traceback__)[-1].name == raises.__name__
 
 
+def test_a_function_that_travels_by_value_keeps_its_source():
+    def local():
+        raise ValueError("from " + "here")
+
+    assert 'raise ValueError("from " + "here")' in run(local, start_method="spawn").root.traceback
+
+
 def test_an_exception_class_from_main_is_the_parents_own_and_unchanged(tmp_path, start_method):
     script = tmp_path / "script.py"
     script.write_text(f"""
