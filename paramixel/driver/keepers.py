@@ -12,8 +12,8 @@ from functools import partial
 from typing import NoReturn
 
 from paramixel.model.action import Action
-from paramixel.process import linux, native
 from paramixel.model.record import Record
+from paramixel.process import linux, native
 from paramixel.process.commons import MANAGER, SERVING, Commons
 from paramixel.process.keeper import Keeper
 from paramixel.process.randomness import Generators

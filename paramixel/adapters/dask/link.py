@@ -1,0 +1,114 @@
+"""Sockets that never block, for the loops of the parent and of an agent."""
+
+from __future__ import annotations
+
+import pickle
+import select
+from socket import socket
+from struct import Struct
+from typing import Any
+
+from paramixel.adapters.dask.messages import Data
+
+_LENGTH = Struct("<Q")
+_CHUNK = 2**16
+
+
+def wait(descriptors: dict[int, int], seconds: float) -> set[int]:
+    poll = select.poll()
+    for descriptor, mask in descriptors.items():
+        poll.register(descriptor, mask)
+    return {descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)}
+
+
+class _Buffered:
+    def __init__(self, end: socket) -> None:
+        end.setblocking(False)
+        self.end = end
+        self.descriptor = end.fileno()
+        self.unsent = bytearray()
+        self.ended = False
+
+    def mask(self) -> int:
+        return select.POLLIN | select.POLLOUT if self.unsent else select.POLLIN
+
+    def flush(self) -> None:
+        try:
+            while self.unsent:
+                del self.unsent[: self.end.send(self.unsent)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self.unsent.clear()
+
+    def read(self) -> bytes:
+        try:
+            data = self.end.recv(_CHUNK)
+        except BlockingIOError:
+            return b""
+        except ConnectionError:
+            data = b""
+        self.ended = not data
+        return data
+
+
+class Link(_Buffered):
+    """Between the parent and an agent. Messages gather until `flush`, so that they cross Dask together."""
+
+    def __init__(self, end: socket) -> None:
+        super().__init__(end)
+        self._partial = bytearray()
+
+    def send(self, *messages: object) -> None:
+        if messages:
+            body = pickle.dumps(messages, 5)
+            self.unsent += _LENGTH.pack(len(body)) + body
+
+    def receive(self) -> list[Any]:
+        buffer = self._partial
+        buffer += self.read()
+        messages: list[Any] = []
+        while len(buffer) >= _LENGTH.size and len(buffer) >= (
+            end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
+        ):
+            messages += pickle.loads(buffer[_LENGTH.size : end])
+            del buffer[:end]
+        return messages
+
+
+class Streams:
+    """Local connections that go on at the other end of a Link.
+
+    The Store's manager sees one for each remote client, so it frees a dead client's locks as it does at home.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[int, _Buffered] = {}
+
+    def add(self, stream: int, end: socket) -> None:
+        self._open[stream] = _Buffered(end)
+
+    def descriptors(self) -> dict[int, int]:
+        return {each.descriptor: each.mask() for each in self._open.values()}
+
+    def deliver(self, message: Data) -> None:
+        if connection := self._open.get(message.stream):
+            connection.unsent += message.data
+            connection.flush()
+            if not message.data:
+                self._open.pop(message.stream).end.close()
+
+    def collect(self, ready: set[int]) -> list[Data]:
+        messages = []
+        for stream, connection in list(self._open.items()):
+            if connection.descriptor in ready:
+                connection.flush()
+                if (data := connection.read()) or connection.ended:
+                    messages.append(Data(stream, data))
+                if connection.ended:
+                    self._open.pop(stream).end.close()
+        return messages
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].end.close()

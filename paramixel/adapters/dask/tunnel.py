@@ -1,0 +1,114 @@
+"""The code that runs inside Dask's own processes, and only passes bytes on.
+
+It travels by value, so it imports nothing of ours: the scheduler need not have Paramixel installed.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+
+_CHUNK = 2**18
+_OFFER_SECONDS = 60
+_FLUSH_SECONDS = 5
+_BOOT = "import sys; sys.path[:] = sys.argv[3:]; from paramixel.adapters.dask.agent import main; main()"
+
+
+def offer_tunnel(operation: str, address: str, dask_scheduler: Any) -> None:
+    """On the scheduler: the connection that asks for `operation` is joined to the worker at `address`."""
+    from distributed.comm.core import connect
+
+    async def join(comm: Any) -> None:
+        async def watch() -> None:
+            # A frozen worker keeps its connections open, but the scheduler gives up on it.
+            while address in dask_scheduler.workers:
+                await asyncio.sleep(0.5)
+
+        arguments = dask_scheduler.connection_args
+        worker = await connect(address, deserialize=False, **arguments)  # type: ignore[no-untyped-call]
+        await comm.write({"python": worker.remote_info["python"]})
+        await _until_one_ends([comm, worker], _copy(comm, worker), _copy(worker, comm), watch())
+
+    _offer_once(dask_scheduler, operation, join)
+
+
+def offer_agent(operation: str, dask_worker: Any) -> bool:
+    """On a worker: the connection that asks for `operation` gets a new agent. False without Paramixel."""
+
+    async def join(comm: Any) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            agent = subprocess.Popen(
+                [sys.executable, "-c", _BOOT, str(theirs.fileno()), dask_worker.local_directory, *sys.path],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        await pump(comm, ours)
+        while agent.poll() is None:
+            await asyncio.sleep(0.01)
+
+    if find_spec("paramixel") is None:
+        return False
+    _offer_once(dask_worker, operation, join)
+    return True
+
+
+async def pump(comm: Any, end: socket.socket) -> None:
+    """Join a Dask connection to a socket, until either closes."""
+    reader, writer = await asyncio.open_connection(sock=end, limit=_CHUNK)
+
+    async def outward() -> None:
+        while data := await reader.read(_CHUNK):
+            await comm.write(data)
+
+    async def inward() -> None:
+        while True:
+            writer.write(await comm.read())
+            await writer.drain()
+
+    try:
+        await _until_one_ends([comm], outward(), inward())
+        # Closing would not be noticed while some fork of this process has the socket.
+        with suppress(OSError):
+            writer.write_eof()
+            writer.close()
+            await writer.wait_closed()
+    except BaseException:
+        writer.transport.abort()
+        raise
+
+
+def _offer_once(server: Any, operation: str, join: Callable[[Any], Coroutine[Any, Any, None]]) -> None:
+    async def handle(comm: Any) -> None:
+        del server.handlers[operation]
+        await join(comm)
+
+    server.handlers[operation] = handle
+    asyncio.get_running_loop().call_later(_OFFER_SECONDS, server.handlers.pop, operation, None)
+
+
+async def _copy(source: Any, target: Any) -> None:
+    while True:
+        await target.write(await source.read())
+
+
+async def _until_one_ends(comms: list[Any], *work: Coroutine[Any, Any, None]) -> None:
+    for comm in comms:
+        comm.allow_offload = False  # Every message is small, so weighing each would be wasted time.
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        # Closed first, since cancelling a read would drop what is still to be sent.
+        closing = asyncio.gather(*(comm.close() for comm in comms), return_exceptions=True)
+        await asyncio.wait([closing], timeout=_FLUSH_SECONDS)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
