@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from paramixel.actions.validation import check_tree
@@ -19,8 +20,10 @@ from paramixel.model.ids import child_ids, root_id
 from paramixel.model.report import EXIT_NO_TESTS, EXIT_OK
 
 if TYPE_CHECKING:
+    from paramixel.actions.parallel import Parallel
     from paramixel.cli.main_process import MainProcess
     from paramixel.cli.order import Order
+    from paramixel.model.configuration import Configuration
 
 _SCHEMA = 1
 
@@ -31,24 +34,35 @@ def perform(order: Order, process: MainProcess) -> int:
     history = History(configuration.cache_dir)
     prepare_to_import(configuration)
     with _stdout_kept_for_the_list() as console:
-        found = discover(order.arguments, configuration, history, process.note_import)
-        has_tests = check_tree(found).tests > 0
-        root: Action = narrow(found, configuration, history)
-        if configuration.shuffle is not None:
-            from paramixel.discovery.shuffle import shuffled
-
-            root = shuffled(root, configuration.shuffle)
-            complain(f"shuffled with seed {configuration.shuffle}")
-        tests = check_tree(root).tests
-        if order.flags.get("json"):
-            import json
-
-            tree = _as_json(root, root_id(root), "body")
-            console.write(json.dumps({"schema": _SCHEMA, "tests": tests, "root": tree}) + "\n")
-        else:
-            console.write("".join(_lines(root, root_id(root), "")) + counted(tests, "test") + "\n")
+        show = partial(_show, configuration, history, console, bool(order.flags.get("json")))
+        code = discover(order.arguments, configuration, history, process.note_import, show)
     process.shutdown.note_open_files()
-    return EXIT_OK if has_tests else EXIT_NO_TESTS
+    return code
+
+
+def _show(
+    configuration: Configuration,
+    history: History,
+    console: Console,
+    as_json: bool,
+    found: Parallel,
+    _: object,
+) -> int:
+    root: Action = narrow(found, configuration, history)
+    if configuration.shuffle is not None:
+        from paramixel.discovery.shuffle import shuffled
+
+        root = shuffled(root, configuration.shuffle)
+        complain(f"shuffled with seed {configuration.shuffle}")
+    tests = check_tree(root).tests
+    if as_json:
+        import json
+
+        tree = _as_json(root, root_id(root), "body")
+        console.write(json.dumps({"schema": _SCHEMA, "tests": tests, "root": tree}) + "\n")
+    else:
+        console.write("".join(_lines(root, root_id(root), "")) + counted(tests, "test") + "\n")
+    return EXIT_OK if check_tree(found).tests or getattr(found, "taken_shard", None) else EXIT_NO_TESTS
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from paramixel.cli.selection import discover, narrow, prepare_to_import
-from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.history import History
 from paramixel.listeners.combining import CompositeListener
 from paramixel.listeners.default import default_listener
@@ -14,6 +14,8 @@ from paramixel.model.report import EXIT_NO_TESTS, EXIT_OK
 from paramixel.runner import Runner
 
 if TYPE_CHECKING:
+    from paramixel.actions.parallel import Parallel
+    from paramixel.adapters.pytest.conductor import Conductor
     from paramixel.cli.main_process import MainProcess
     from paramixel.cli.order import Order
     from paramixel.model.configuration import Configuration
@@ -35,29 +37,36 @@ def perform(order: Order, process: MainProcess) -> int:
     targets_are_paths = all(map(os.path.exists, targets))
     prepare_to_import(configuration)
     listener = _listener(configuration, process)
-    try:
-        found = discover(targets, configuration, history, process.note_import)
-    except NeedsPytest as need:
-        return _run_with_pytest(need)
-    root = narrow(found, configuration, history)
+    run = partial(_run, targets, targets_are_paths, configuration, history, listener, process)
+    return discover(targets, configuration, history, process.note_import, run)
 
-    runner = Runner(configuration, listener)
+
+def _run(
+    targets: tuple[str, ...],
+    targets_are_paths: bool,
+    configuration: Configuration,
+    history: History,
+    listener: Listener,
+    process: MainProcess,
+    found: Parallel,
+    pytest: Conductor | None,
+) -> int:
+    root = narrow(found, configuration, history)
+    runner = Runner(configuration, listener) if pytest is None else pytest.runner(listener)
     process.hand_over_to(runner)
     # Starting the slowest first would undo a shuffle, and make its order depend on the cache.
     durations = history.durations if configuration.shuffle is None else None
-    result = runner.run(root, hooks=getattr(found, "worker_hooks", None), durations=durations)
+    if pytest is None:
+        result = runner.run(root, hooks=getattr(found, "worker_hooks", None), durations=durations)
+    else:
+        result = pytest.run(root, durations)
 
     report = runner.report
     is_whole = targets_are_paths and root is found and not (report.cancelled or _selects(configuration))
     places = targets if targets_are_paths else _without_ids(targets, result)
     history.record(result, partial=not is_whole, targets=places)
-    is_empty = not found.children or not (report.planned or report.tests or configuration.shard)
+    is_empty = not (found.children or pytest) or not (report.planned or report.tests or configuration.shard)
     return EXIT_NO_TESTS if is_empty and report.exit_code == EXIT_OK else report.exit_code
-
-
-def _run_with_pytest(need: NeedsPytest) -> int:
-    """Where a run passes to real pytest. Without an adapter for that, it exits 2 with the reason."""
-    raise need
 
 
 def _listener(configuration: Configuration, process: MainProcess) -> Listener:

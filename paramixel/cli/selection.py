@@ -5,15 +5,22 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from paramixel.actions.parallel import Parallel
 from paramixel.cli.output import complain
+from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.history import History
 from paramixel.discovery.prune import prune_to_ids
 from paramixel.discovery.resolver import Resolver
 from paramixel.discovery.selector import Selector
 from paramixel.model.configuration import Configuration
+from paramixel.model.errors import ResolverException
 from paramixel.process.native import prepare_imports
+
+if TYPE_CHECKING:
+    from paramixel.adapters.pytest.conductor import Conductor
 
 
 def prepare_to_import(configuration: Configuration) -> None:
@@ -28,16 +35,40 @@ def discover(
     configuration: Configuration,
     history: History,
     on_import: Callable[[str | None], object],
-) -> Parallel:
+    use: Callable[[Parallel, Conductor | None], int],
+) -> int:
+    """Call `use` with the selected tests. Those that need pytest come with its open session."""
     keywords = configuration.keyword
     either = " or ".join(f"({each})" if len(keywords) > 1 else each for each in keywords)
     selector = Selector(either, configuration.tag, configuration.package, configuration.class_)
-    earlier = [target for target in history.targets if not _is_gone(target)]
-    return Resolver(configuration, on_import=on_import).resolve(targets, selector, search=earlier)
+    path, imported = sys.path[:], set[str | None]()
 
+    def note_import(file: str | None) -> None:
+        imported.add(file)
+        on_import(file)
 
-def _is_gone(target: str) -> bool:
-    return (target.endswith(".py") or os.sep in target) and not os.path.exists(target)
+    try:
+        resolver = Resolver(configuration, on_import=note_import)
+        found = resolver.resolve(targets, selector, search=history.targets)
+    except NeedsPytest as need:
+        if configuration.framework == "unittest":
+            raise
+        reason = str(need)
+    else:
+        return use(found, None)
+    from importlib.util import find_spec
+
+    if find_spec("pytest") is None:
+        raise ResolverException(f"{reason}; install it with: pip install 'paramixel[pytest]'")
+    from paramixel.adapters.pytest.command import through_pytest
+
+    # pytest must import the test files itself: under its own names, and with their asserts rewritten.
+    sys.path[:] = path
+    imported.discard(None)
+    for name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and vars(module).get("__file__") in imported:
+            del sys.modules[name]
+    return through_pytest(targets, history.targets, selector, configuration, on_import, use)
 
 
 def narrow(root: Parallel, configuration: Configuration, history: History) -> Parallel:

@@ -41,7 +41,7 @@ def main() -> NoReturn:
         MainProcess(board, supervisor).serve(order_out, stack_in)
     os.close(order_out)
     os.close(stack_in)
-    watch = _Watch(pid, board)
+    watch = Watch(pid, board)
     order = _parse(watch)
     leftovers.adopt()
     with suppress(BrokenPipeError), open(order_in, "wb") as pipe:
@@ -64,7 +64,7 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, open(descriptor, mode, encoding="utf-8", closefd=False))  # noqa: SIM115
 
 
-def _parse(watch: _Watch) -> Order:
+def _parse(watch: Watch) -> Order:
     """What to do. After `--help`, a usage error and the like, it exits."""
     try:
         from paramixel.cli.commands import parse
@@ -76,7 +76,7 @@ def _parse(watch: _Watch) -> Order:
         raise
 
 
-class _Watch:
+class Watch:
     """Waits for the main process, and passes signals on to it.
 
     A signal to the process group reaches it twice, directly and through us. The two are counted apart,

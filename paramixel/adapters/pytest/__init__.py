@@ -1,0 +1,1 @@
+"""Real pytest collects and runs each item. Paramixel decides where, and outlives its crashes."""

@@ -1,0 +1,192 @@
+"""`paramixel run` and `paramixel list`, for targets that need pytest."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from paramixel.actions.direct import Direct
+from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.conductor import Conductor
+from paramixel.adapters.pytest.invocation import Invocation, OwnSession
+from paramixel.adapters.pytest.verdict import skip_reason
+from paramixel.adapters.pytest.xdist_names import XdistNames
+from paramixel.discovery.decorators import tags_of
+from paramixel.discovery.errors import Guard, shown
+from paramixel.discovery.prune import prune, prune_to_ids, unknown_ids
+from paramixel.discovery.targets import Targets, default_target, not_found
+from paramixel.model.errors import ResolverException, skip
+from paramixel.model.report import EXIT_FAILED
+from paramixel.process.native import process_count
+
+if TYPE_CHECKING:
+    from paramixel.actions.parallel import Parallel
+    from paramixel.discovery.selector import Selector
+    from paramixel.model.action import Action
+    from paramixel.model.configuration import Configuration
+
+Use = Callable[["Parallel", Conductor], int]
+"""Given the selected tests while the session is open. Returns the exit code."""
+
+# Looking for tests may have imported a plugin's package already.
+_OPTIONS = ("-W", "ignore:Module already imported:pytest.PytestAssertRewriteWarning")
+
+
+def through_pytest(
+    targets: Sequence[str],
+    search: Sequence[str],
+    selector: Selector,
+    configuration: Configuration,
+    on_import: Callable[[str | None], object],
+    use: Use,
+) -> int:
+    """A target that is neither a path nor a module is a result id, looked for in `search` and the default."""
+    wanted, ids = _arguments_for(targets or [default_target()], Guard(on_import))
+    places = [place for place in (*search, default_target()) if ids and os.path.exists(place)]
+    arguments = [*_OPTIONS, *dict.fromkeys([*wanted, *map(os.path.abspath, places)])]
+    if configuration.pdb or not configuration.capture:
+        arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
+    invocation = Invocation(os.getcwd(), tuple(arguments), (_OurFiles(),), is_silent=True)
+    session = _CommandSession(invocation, configuration, on_import, selector, wanted, ids, use)
+    status = invocation.run(session)
+    if session.exit_code is None:
+        raise ResolverException("\n".join(session.errors) or "pytest could not collect the tests")
+    if session.exit_code == 0 and status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        cause = "".join(f"\n{error}" for error in session.errors)
+        print(f"paramixel: a pytest plugin or hook failed the run{cause}", file=sys.stderr)
+        return EXIT_FAILED
+    return session.exit_code
+
+
+def _arguments_for(targets: Sequence[str], guard: Guard) -> tuple[list[str], list[str]]:
+    """Absolute paths, with `::` and names where a target has them; and the ids."""
+    arguments, ids = [], []
+    for target in targets:
+        path, separator, names = target.partition("::")
+        if os.path.exists(target):
+            arguments.append(os.path.abspath(target))
+        elif separator and os.path.isfile(path):
+            arguments.append(os.path.abspath(path) + separator + re.sub("#[0-9]+$", "", names))
+        elif not separator and (sources := Targets([target], guard).sources):
+            arguments += ["::".join((source.file, *source.member)) for source in sources]
+        else:
+            ids.append(target)
+    return arguments, ids
+
+
+class _OurFiles:
+    """pytest looks in `test_*.py`. unittest tests and factories may also be in `tests.py` and the like."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Any:
+        found = yield
+        is_missed = file_path.match("test*.py") and not file_path.match("test_*.py")
+        if is_missed and not any(type(node) is pytest.Module for node in found):
+            text = file_path.read_bytes()
+            if b"TestCase" in text or b"action_factory" in text:
+                found.append(pytest.Module.from_parent(parent, path=file_path))
+        return found
+
+
+class _CommandSession(OwnSession):
+    def __init__(
+        self,
+        invocation: Invocation,
+        configuration: Configuration,
+        on_import: Callable[[str | None], object],
+        selector: Selector,
+        wanted: list[str],
+        ids: list[str],
+        use: Use,
+    ) -> None:
+        super().__init__(is_silent=True, on_import=on_import)
+        self._invocation = invocation
+        self._configuration = configuration
+        self._selector = selector
+        self._wanted = wanted
+        self._ids = ids
+        self._use = use
+        self._skipped: list[Action] = []
+        self.exit_code: int | None = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Any:
+        self._names = XdistNames(early_config, process_count(self._configuration))
+        if self._configuration.shard is not None:
+            from paramixel.adapters.pytest.shards import Shards
+
+            early_config.pluginmanager.register(Shards(self._configuration))
+        self._on_import("a conftest.py")
+        result = yield
+        self._on_import(None)
+        return result
+
+    @pytest.hookimpl(specname="pytest_collectreport")
+    def pytest_note_skipped_file(self, report: pytest.CollectReport) -> None:
+        shard = self._configuration.shard
+        if report.skipped and not self._selector.asks_origin and (shard is None or shard[0] == 1):
+            id = report.nodeid or "skipped file"
+            self._skipped.append(Direct(id, partial(skip, skip_reason(report))))
+
+    def run(self, session: pytest.Session) -> None:
+        self._names.stop_watching()
+        if self.errors:
+            return
+        conductor = Conductor(session, self._configuration, self._invocation, self._names, self.collected)
+        for module in {item.getparent(pytest.Module) for item in session.items}:
+            if module is not None and type(module) is pytest.Module and hasattr(module.obj, "load_tests"):
+                conductor.warnings.append(
+                    f"pytest does not call load_tests in {shown(str(module.path))}; "
+                    "run that file with --framework unittest"
+                )
+        if self._configuration.pdb:
+            private.redirect_terminal(session.config, sys.stdout)
+        root = self._selected(conductor.tree(self._skipped), conductor)
+        self.exit_code = self._use(root, conductor)
+        if conductor.replay.stop is not None:
+            self.errors.append(f"{type(conductor.replay.stop).__name__}: {conductor.replay.stop}")
+            session.testsfailed += 1
+        elif self.exit_code == 0:
+            session.testsfailed = 0
+
+    def _selected(self, root: Parallel, conductor: Conductor) -> Parallel:
+        selector, selected = self._selector, root
+        if self._ids and not self._configuration.shard and (missing := unknown_ids(root, self._ids)):
+            raise ResolverException(not_found(missing[0]))
+        items = {**conductor.items, **conductor.factories}
+        narrowings: list[Callable[[Parallel], Parallel | None]] = []
+        if self._ids:
+            ids = self._ids + [id for id, item in items.items() if self._is_wanted(item)]
+            narrowings.append(lambda tree: prune_to_ids(tree, ids))
+        if selector.asks_origin:
+            origins = [id for id, item in items.items() if selector.accepts_origin(*_origin(item))]
+            narrowings.append(lambda tree: prune_to_ids(tree, origins))
+        if selector.keyword:
+            narrowings.append(lambda tree: prune(tree, lambda id, _: selector.accepts_id(id)))
+        for narrowed in narrowings:
+            selected = narrowed(selected) or root.keeping({})
+        return selected
+
+    def _is_wanted(self, item: pytest.Item) -> bool:
+        address = f"{item.path}::{item.nodeid.partition('::')[2]}"
+        return any(
+            address == each or address.startswith((f"{each}{os.sep}", f"{each}::", f"{each}["))
+            for each in self._wanted
+        )
+
+
+def _origin(item: Any) -> tuple[str, str, tuple[str, ...]]:
+    """Its module, its class and its tags. A pytest mark counts as a tag."""
+    if factory := getattr(item, "factory", None):
+        return factory.module, factory.class_name, factory.tags
+    module, owner = getattr(item, "module", None), getattr(item, "cls", None)
+    marks = tuple(mark.name for mark in item.iter_markers())
+    tags = tags_of(owner, getattr(item, "function", None))
+    return getattr(module, "__name__", ""), getattr(owner, "__qualname__", ""), tags + marks

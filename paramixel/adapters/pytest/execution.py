@@ -1,0 +1,182 @@
+"""Runs items in a worker."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import pytest
+
+from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.interrupts import Interrupts
+from paramixel.adapters.pytest.records import STOP
+from paramixel.adapters.pytest.verdict import verdict
+from paramixel.model.errors import Interrupted
+from paramixel.model.status import ABORTED, FAILED, PASSED, Status, worse
+
+if TYPE_CHECKING:
+    from paramixel.adapters.pytest.capture import Capture
+    from paramixel.adapters.pytest.recorder import Recorder
+    from paramixel.worker.frame import Frame
+    from paramixel.worker.state import Worker
+
+LATE_TEARDOWN = "late teardown"
+"""A question for the parent: a test's id, and the records of a teardown that came after its result."""
+
+
+class Execution:
+    """`groups` has the ids of the tests to run, by file. `items` has all that was collected."""
+
+    def __init__(
+        self,
+        session: pytest.Session,
+        worker: Worker,
+        items: dict[str, pytest.Item],
+        groups: list[list[str]],
+        recorder: Recorder,
+        capture: Capture | None,
+    ) -> None:
+        self.worker = worker
+        self.items = items
+        self._session = session
+        self._groups = groups
+        self._group_of = {id: number for number, group in enumerate(groups) for id in group}
+        self._ran = Counter[int]()
+        self._recorder = recorder
+        self._capture = capture
+        self.latest = ""
+        self._interrupts = Interrupts()
+        session.config.pluginmanager.register(self._interrupts)
+
+    def run(self, frame: Frame, id: str) -> Status:
+        item, nextitem = self._begin(frame, id)
+        return self._run(frame, item, nextitem)
+
+    def run_isolated(self, frame: Frame, id: str) -> Status:
+        """What it shares with other tests is set up and torn down here, and the rest in a fork."""
+        item, nextitem = self._begin(frame, id)
+        try:
+            definitions = frame.call(self._set_up_shared, item)
+        except Interrupted:
+            self._interrupts.retire()
+            raise
+        worker = os.getpid()
+
+        def in_its_process() -> Status:
+            if os.getpid() == worker:
+                return self._run(frame, item, nextitem)
+            private.disown_set_up(self._session, definitions)
+            return self._run(frame, item, None)
+
+        status = frame.fork(in_its_process) or PASSED
+        if nextitem is None or private.is_set_up_beyond(nextitem):
+            self._recorder.begin(item)
+            frame.call(self._tear_down, item, nextitem)
+            if self._recorder.notable and (earlier := frame.noted("attachment")):
+                frame.note(attachment=earlier + self._recorder.records)
+            if self._recorder.notable and status is not FAILED:
+                status = verdict(frame, self._recorder)
+        return status
+
+    def finish(self) -> None:
+        if self.latest:
+            if self._capture is not None:
+                self._capture.begin()
+            self._tear_down_late(None)
+
+    def _begin(self, frame: Frame, id: str) -> tuple[pytest.Item, pytest.Item | None]:
+        item = self.items[id]
+        self._interrupts.frame = frame
+        if self._capture is not None:
+            self._capture.begin()
+        if private.is_set_up_beyond(item):
+            frame.call(self._tear_down_late, item)
+        self.latest = id
+        self._ran[self._group_of[id]] += 1
+        self._recorder.begin(item)
+        return item, self._next_item(frame, id)
+
+    def _next_item(self, frame: Frame, id: str) -> pytest.Item | None:
+        """It tells pytest what to tear down after this test. When unsure, keep what may be needed again."""
+        upcoming = frame.upcoming()
+        while upcoming is not None and upcoming.result_kind == "exclusive":
+            upcoming = upcoming.children[0]
+        if upcoming is not None and upcoming.result_kind == "pytest":
+            return self.items[upcoming.pinned_id or ""]
+        number, groups = self._group_of[id], self._groups
+        if self._ran[number] < len(groups[number]):
+            group = groups[number]
+            return self.items[group[-2 if group[-1] == id else group.index(id) + 1]]
+        others = (
+            other for other in (*range(number + 1, len(groups)), *range(number)) if not self._ran[other]
+        )
+        other = next(others, None)
+        if other is None and self._ran.total() < len(self._group_of):
+            other = next((each for each in self._ran if self._ran[each] < len(groups[each])), None)
+        return None if other is None else self.items[groups[other][0]]
+
+    def _run(self, frame: Frame, item: pytest.Item, nextitem: pytest.Item | None) -> Status:
+        session, recorder, status = self._session, self._recorder, PASSED
+        try:
+            frame.call(self._protocol, item, nextitem)
+        except Interrupted:
+            # It came between two phases, while pytest's own state was being changed.
+            self._interrupts.retire()
+            private.run_teardown_phase(item, nextitem)
+            status = FAILED
+        except pytest.exit.Exception as error:
+            status = self._stop(frame, ABORTED, "exit", error.msg, error.returncode)
+        except KeyboardInterrupt:
+            status = self._stop(frame, ABORTED, "interrupt", "KeyboardInterrupt")
+        except BaseException:
+            status = self._stop(frame, FAILED, "error", traceback.format_exc())
+        if session.shouldfail or session.shouldstop:
+            how = "shouldfail" if session.shouldfail else "shouldstop"
+            recorder.records.append((STOP, how, getattr(session, how), None))
+            self.worker.stop_early()
+        frame.note(attachment=recorder.records)
+        if recorder.notable and frame.interruption is None:
+            status = worse(status, verdict(frame, recorder))
+        return status
+
+    def _protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+
+    def _stop(self, frame: Frame, status: Status, how: str, reason: str, code: int | None = None) -> Status:
+        self._recorder.records.append((STOP, how, reason, code))
+        frame.note(message=reason.strip().rpartition("\n")[2], traceback=reason if how == "error" else "")
+        self.worker.stop_early()
+        return status
+
+    def _set_up_shared(self, item: pytest.Item) -> list[object]:
+        if private.will_not_run(item):
+            return []
+        try:
+            with private.recording_warnings(item):
+                return private.set_up_wider_scopes(item)
+        except KeyboardInterrupt:
+            raise
+        except BaseException:
+            return []  # pytest keeps the error, and raises it again in the test's own set-up.
+
+    def _tear_down_late(self, nextitem: pytest.Item | None) -> None:
+        """For what the latest test left set up, in case the next one needed it."""
+        item = self.items[self.latest]
+        self._recorder.begin(item)
+        self._tear_down(item, nextitem)
+        if self._recorder.records:
+            self.worker.ask((LATE_TEARDOWN, self.latest, self._recorder.records))
+
+    def _tear_down(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        with private.recording_warnings(item):
+            call = pytest.CallInfo.from_call(lambda: private.tear_down(self._session, nextitem), "teardown")
+        if call.excinfo is not None:
+            if self._capture is not None:
+                self._capture.add_sections("teardown", item)
+            item.ihook.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(item, call))
+
+
+current: Execution | None = None
+"""Set in a worker."""

@@ -1,0 +1,86 @@
+"""Makes a time limit or a cancellation the failure of one phase, so that teardown follows as usual."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Generator
+from types import TracebackType
+from typing import TYPE_CHECKING, NoReturn
+
+import pytest
+
+from paramixel.adapters.pytest import private
+from paramixel.model.errors import Interrupted
+
+if TYPE_CHECKING:
+    from paramixel.worker.frame import Frame
+
+_innermost = pytest.hookimpl(wrapper=True, trylast=True)
+
+
+class Interrupts:
+    frame: Frame
+    """The running test's."""
+
+    @_innermost
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        try:
+            yield
+        except Interrupted as error:
+            self.retire()
+            _fail(error)
+        finally:
+            self._end_stray_process()
+
+    @_innermost
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        try:
+            yield
+        except Interrupted as error:
+            names = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+            if "_callTestMethod" in names or "_callSetUp" in names:
+                private.finish_test_case(item, "_callTestMethod" in names)
+            _fail(error)
+        finally:
+            self._end_stray_process()
+
+    @_innermost
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        pending = private.pending_finalizers(item.session)
+        try:
+            yield
+        except Interrupted as error:
+            self.retire()
+            private.run_abandoned_finalizers(item.session, pending)
+            _fail(error)
+
+    def retire(self) -> None:
+        """A fixture is half made or half gone, and pytest cannot recover from that."""
+        worker = self.frame.worker
+        worker.spent = worker.commons is not None
+
+    def _end_stray_process(self) -> None:
+        """The test has forked and come back in both. The copy must not tear the fixtures down."""
+        if self.frame.worker.stray:
+            self.frame.call(bool)
+
+
+def _module_of(entry: TracebackType) -> str:
+    return str(entry.tb_frame.f_globals.get("__name__"))
+
+
+def _is_plumbing(entry: TracebackType) -> bool:
+    return _module_of(entry).partition(".")[0] in ("_pytest", "pluggy", "paramixel")
+
+
+def _fail(error: Interrupted) -> NoReturn:
+    __tracebackhide__ = True
+    entry = error.__traceback__
+    while entry is not None and _is_plumbing(entry):
+        entry = entry.tb_next
+    error.__traceback__ = entry or error.__traceback__
+    while entry is not None and entry.tb_next is not None:
+        if _module_of(entry.tb_next) == "paramixel.worker.life":
+            entry.tb_next = None  # The signal handler.
+        entry = entry.tb_next
+    raise pytest.fail.Exception(str(error)).with_traceback(error.__traceback__) from None

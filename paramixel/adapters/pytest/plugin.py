@@ -1,0 +1,86 @@
+"""The entry point that every pytest run loads. The rest is imported only for a flag or a factory."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+
+import pytest
+
+OWN_SESSION = "paramixel-session"
+"""The name of the plugin that runs this session, whether in the parent or in a spawned worker."""
+
+FLAGS = {
+    "processes": ("--processes", "N|auto", "run the tests in N worker processes; 0 turns that off"),
+    "isolate": ("--isolate", None, "run each test in a process of its own"),
+    "timeout": ("--time-limit", "SECONDS", "fail a test that takes longer, whatever it is stuck in"),
+    "grace": ("--grace", "SECONDS", "the wait between interrupting a test and killing it (default: 5)"),
+    "max_memory": ("--max-memory", "SIZE", "fail a test whose worker uses more, such as 300M or 2G"),
+    "start_method": ("--start-method", "auto|fork|spawn", "how workers start (default: fork where safe)"),
+    "split": ("--split", "auto|file|test", "when one file's tests may go to several workers"),
+    "report": ("--paramixel-report", "FILE", "write Paramixel's .json, .html, .xml or .txt report"),
+    "shard": ("--shard", "K/N", "run only the Kth of N parts of the suite"),
+    "shard_durations": ("--shard-durations", "FILE", "balance the shards by an earlier JSON report"),
+}
+"""By the name of their setting."""
+
+_MARKS = (
+    "time_limit(seconds): under --processes, this test's limit in place of --time-limit. 0 is none.",
+    "isolated: under --processes, run this test in a process of its own.",
+    "exclusive(lock, slots=1): under --processes, at most `slots` tests hold the named lock at once.",
+)
+
+
+def given_flags(options: object) -> dict[str, object]:
+    values = {name: getattr(options, f"paramixel_{name}", None) for name in FLAGS}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("paramixel", "worker processes that survive crashes (Paramixel)")
+    for name, (flag, metavar, help) in FLAGS.items():
+        action = "append" if name == "report" else "store"
+        form = {"action": action, "metavar": metavar} if metavar else {"action": "store_true"}
+        group.addoption(flag, dest=f"paramixel_{name}", default=None, help=help, **form)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    flags = given_flags(early_config.known_args_namespace)
+    if flags and not early_config.pluginmanager.has_plugin(OWN_SESSION):
+        from paramixel.adapters.pytest.flags import take_over
+
+        take_over(early_config, flags)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for line in _MARKS:
+        config.addinivalue_line("markers", line)
+    if not hasattr(config.option, "numprocesses"):
+        config.addinivalue_line("markers", "xdist_group(name): tests of one name run in one worker.")
+        config.pluginmanager.register(_InPlaceOfXdist())
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if getattr(sys.modules.get("paramixel.discovery.decorators"), "has_seen_factory", False):
+        from paramixel.adapters.pytest.factories import add_factories
+
+        add_factories(collector, report)
+    return report
+
+
+class _InPlaceOfXdist:
+    @pytest.fixture(scope="session")
+    def worker_id(self, request: pytest.FixtureRequest) -> str:
+        """The worker's name, such as gw0, or "master" in a serial run."""
+        return str(getattr(request.config, "workerinput", {}).get("workerid", "master"))
+
+    @pytest.fixture(scope="session")
+    def testrun_uid(self, request: pytest.FixtureRequest) -> str:
+        """An id that is the same in every worker of one run."""
+        return str(getattr(request.config, "workerinput", {}).get("testrunuid") or os.urandom(16).hex())
