@@ -6,9 +6,14 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from paramixel.model.events import Covered
+from paramixel.process.clock import clock
 
 if TYPE_CHECKING:
     from paramixel.worker.state import Worker
+
+_CHECKPOINT_SHARE = 30
+"""Checkpoints may take one part in this many of a worker's time."""
+_next_checkpoint = 0.0
 
 
 def current() -> Any:
@@ -34,9 +39,24 @@ def start(worker: Worker) -> None:
     worker.covering = own
 
 
+def checkpoint(worker: Worker) -> None:
+    """After a test, so that a later crash loses the lines of only the last few quick ones."""
+    global _next_checkpoint
+    began = clock()
+    if began >= _next_checkpoint:
+        _send(worker)
+        _next_checkpoint = began + _CHECKPOINT_SHARE * (clock() - began)
+
+
 def finish(worker: Worker) -> None:
     worker.covering.stop()
-    worker.journal.ring(Covered(worker.covering.get_data().dumps()))
+    _send(worker)
+
+
+def _send(worker: Worker) -> None:
+    # `get_data` would also search the disk for files that never ran, which the parent does once.
+    worker.covering._collector.flush_data()
+    worker.journal.ring(Covered(worker.covering._data.dumps()))
 
 
 def merge(data: bytes) -> None:
@@ -45,4 +65,8 @@ def merge(data: bytes) -> None:
 
     theirs = coverage.CoverageData(no_disk=True)
     theirs.loads(data)
-    current().get_data().update(theirs)
+    ours = current()
+    ours._init_data(suffix=None)
+    ours._data.update(theirs)
+    if theirs.measured_files():
+        ours._warn_no_data = ours._warn_unimported_source = False
