@@ -70,6 +70,8 @@ class Runner:
         root, planned = self._arrange(root, remotes)
         report = self.report = Report(settings, planned)
         audience = Audience(self._listener or _default_listener(), report.warnings.append)
+        if not settings.processes:
+            audience.expect_other_threads()
         report_paths = []
         if settings.report:
             from paramixel.listeners.reports import check_report_paths
@@ -144,12 +146,14 @@ class Runner:
             return Inline(spec, root)
         from paramixel.driver import keepers
         from paramixel.driver.pool import Pool
+        from paramixel.process.site import allow_descriptors_for
 
         if settings.dask is not None:
             from paramixel.adapters.dask.scheduler import home_site
 
             report.start_method = "dask"
             return Pool(home_site(settings.dask, spec, root), spec, root, remotes)
+        allow_descriptors_for(settings.processes)
         report.start_method = settings.start_method
         if settings.start_method == "auto":
             report.start_reason = native.fork_hazard()

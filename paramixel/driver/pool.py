@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 HOLD_OFF = 0.02
 """After reading results, how long to let more gather. A worker that needs an answer rings at once."""
 _LONGEST_WAIT = 3600.0
+_STALL = 0.05
+
+
+def _excuse(engine: Engine, busy: float) -> None:
+    if busy > _STALL:
+        engine.excuse(busy)
 
 
 class Pool:
@@ -82,11 +88,13 @@ class Pool:
                 elif self.home.ended:
                     report.errors.append("the process that starts and watches the workers has died")
                     engine.abandon("the loss of the workers", now())
-                due = engine.advance(now())
+                began = now()
+                due = engine.advance(began)
                 if engine.done:
                     return
                 wanted = waiting()
                 time = now()
+                _excuse(engine, time - began)
                 eager = time >= quiet_until
                 deadlines = (due, None if wanted is None else time + wanted, None if eager else quiet_until)
                 until = min((each for each in deadlines if each is not None), default=time + _LONGEST_WAIT)
@@ -98,6 +106,7 @@ class Pool:
                 everything = time >= until or alarm in ready
                 if self._read(engine, ready, everything, now) and time >= quiet_until:
                     quiet_until = time + HOLD_OFF
+                _excuse(engine, now() - time)
         finally:
             interruptions.wake = lambda: None
             os.close(alarm)

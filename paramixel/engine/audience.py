@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from _thread import get_ident
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,14 +32,13 @@ class Audience:
         self.shows_warnings = any(getattr(each, "shows_warnings", False) for each in listeners)
         self._live = _Group([each for each in listeners if getattr(each, "live", False)], warn)
         self._ordered = _Group([each for each in listeners if not getattr(each, "live", False)], warn)
-        self.started, self.finished, self.skipped = (
-            self._live.started,
-            self._live.finished,
-            self._live.skipped,
-        )
+        self.started: Callable[[Result], None] = self._live.started
+        self.finished: Callable[[Result], None] = self._live.finished
+        self.skipped: Callable[[Result], None] = self._live.skipped
         self.passed = self._live.passed
         self._walk: Iterator[None] = iter(())
         self._thread = get_ident()
+        self._deferred: deque[tuple[Callable[[Result], None], Result]] = deque()
 
     def follow(self, top: Node) -> None:
         if self._ordered.hears_of_nodes():
@@ -47,7 +47,28 @@ class Audience:
     def catch_up(self) -> None:
         """Tell the ordered listeners all that can be told without passing an unfinished node."""
         if get_ident() == self._thread:
+            self._tell_deferred()
             next(self._walk, None)
+
+    def expect_other_threads(self) -> None:
+        """With no processes, a ThreadPool's threads drive the engine too. What they report must wait."""
+
+        def on_own_thread(tell: Callable[[Result], None]) -> Callable[[Result], None]:
+            def tell_or_defer(result: Result) -> None:
+                self._deferred.append((tell, result))
+                if get_ident() == self._thread:
+                    self._tell_deferred()
+
+            return tell_or_defer
+
+        self.started, self.finished, self.skipped = map(
+            on_own_thread, (self.started, self.finished, self.skipped)
+        )
+
+    def _tell_deferred(self) -> None:
+        while self._deferred:
+            tell, result = self._deferred.popleft()
+            tell(result)
 
     def _visit_children(self, result: Result, node: Node | None) -> Iterator[None]:
         """Walks the tree while it grows, and yields wherever it has to wait."""

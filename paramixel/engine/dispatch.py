@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from paramixel.engine.aggregator import Aggregator
     from paramixel.engine.node import Node
     from paramixel.engine.workers import Site, Sites
-    from paramixel.model.events import Acquire, Payload, Submit
+    from paramixel.model.events import Acquire, Payload, Resume, Submit
 
-ROOT_LINEAGE = Lineage((), [], "parallel", None, {}, None, None, False, False, False)
+ROOT_LINEAGE = Lineage((), [], "parallel", None, {}, None, None, 0, False, False, False)
 
 
 class Dispatcher:
@@ -55,6 +55,23 @@ class Dispatcher:
     # What workers ask for.
 
     def submit(self, worker: WorkerState, event: Submit) -> None:
+        worker.futures += event.lineage.mode == "async"
+        if event.lineage.mode == "async" and not event.inherit:
+            worker.backlog.append(event)
+        else:
+            self._take_on(worker, event)
+
+    def admit_backlog(self, worker: WorkerState, *, everything: bool) -> None:
+        """Every turn looks at every job, so thousands of futures must not all be jobs at once."""
+        queued = sum(job.owner is worker and job.queued for job in self.jobs)
+        room = len(worker.backlog) if everything else sum(q.size for q in self._all_quotas()) + 1 - queued
+        for _ in range(min(room, len(worker.backlog))):
+            self._take_on(worker, worker.backlog.popleft())
+
+    def _all_quotas(self) -> list[Quota]:
+        return [self._machine, *(quota for key, quota in self._quotas.items() if not isinstance(key, tuple))]
+
+    def _take_on(self, worker: WorkerState, event: Submit) -> None:
         lineage = event.lineage
         node = self._aggregator.node(lineage.path)
         site = self._sites.inherited(worker.number) if event.inherit else self._site_for(lineage)
@@ -83,10 +100,33 @@ class Dispatcher:
                 stop.message if stop else self.locks.wait(Waiter(event.path, event.lock, event.slots, wake))
             )
             if refusal is None:
-                worker.lock_waits += 1
-                self.pause(worker)
+                self.block(worker)
                 return
         worker.site.send(worker.number, Reply(event.request, refusal))
+
+    def lend(self, worker: WorkerState) -> None:
+        if worker.futures and not worker.lent:
+            worker.lent = True
+            self.pause(worker)
+
+    def block(self, worker: WorkerState) -> None:
+        worker.lock_waits += 1
+        self.pause(worker)
+
+    def resume(self, worker: WorkerState, event: Resume) -> None:
+        reply = Reply(event.request, None)
+        if event.was_blocked:
+            worker.lock_waits -= 1
+            self.wake(worker, reply)
+        else:
+            self._answer_lender(worker, reply)
+
+    def _answer_lender(self, worker: WorkerState, reply: Reply) -> None:
+        if worker.lent:
+            worker.lent = False
+            self.wake(worker, reply)
+        else:
+            worker.site.send(worker.number, reply)
 
     def pause(self, worker: WorkerState) -> None:
         """It gives up its slot, and the units that would have had to wait behind it."""
@@ -146,9 +186,11 @@ class Dispatcher:
         worker.batch, worker.waits = deque(), 0
 
     def rest(self, worker: WorkerState, now: float) -> None:
-        single_use = worker.job is not None and worker.job.lineage.mode == "isolated"
+        job = worker.job
         self.end_batch(worker, now)
-        if single_use:
+        if job is not None and job.lineage.mode == "isolated":
+            worker.awaited_by = job
+            job.recovering += 1
             self.dismiss(worker)
         else:
             self._idle.setdefault(worker.site, []).append(worker)
@@ -164,6 +206,8 @@ class Dispatcher:
         self.end_batch(worker, now)
         self._leave_idle(worker)
         del self.workers[worker.number]
+        if worker.awaited_by is not None:
+            worker.awaited_by.recovering -= 1
 
     def drop_unstarted(self, job: Job) -> None:
         """Its unstarted units will be skipped."""
@@ -192,6 +236,9 @@ class Dispatcher:
 
     def advance(self, now: float) -> float | None:
         """Start whatever can start. Returns when to try again, if time alone could change that."""
+        for worker in self.workers.values():
+            if worker.backlog:
+                self.admit_backlog(worker, everything=bool(self._stops))
         for job in list(self.jobs):
             if job.site.capacity is not None:
                 job.quotas[0].size = job.site.capacity
@@ -199,7 +246,7 @@ class Dispatcher:
         if not self.jobs:
             for worker in self.workers.values():
                 self.dismiss(worker)
-        self._wake_waiters()
+        self._wake_waiters(now)
         retry = []
         for source in (self._from_queue, self._from_busy_workers):
             for job in self.jobs:
@@ -222,11 +269,16 @@ class Dispatcher:
         if job.lineage.mode == "async":
             result = job.node.child(job.slots[0])
             assert result is not None
-            job.owner.site.send(job.owner.number, Reply(job.request, snapshot(result)))
+            reply = Reply(job.request, snapshot(result))
+            job.owner.futures -= 1
+            if job.owner.futures:
+                job.owner.site.send(job.owner.number, reply)
+            else:
+                self._answer_lender(job.owner, reply)
         else:
             self.wake(job.owner, Reply(job.request, _aggregate(job.node).rank))
 
-    def _wake_waiters(self) -> None:
+    def _wake_waiters(self, now: float) -> None:
         for _ in range(len(self._woken)):
             worker, reply = self._woken.popleft()
             if worker.job is None:
@@ -237,6 +289,7 @@ class Dispatcher:
                     continue
                 _take_slot(worker, worker.job.quotas)
             worker.waits -= 1
+            worker.last_contact = now
             worker.site.send(worker.number, reply)
 
     def _may_start_new(self, job: Job) -> bool:
@@ -244,11 +297,12 @@ class Dispatcher:
             return False
         if self._stops and strongest(self._stops, job.node.path, job.node.teardown):
             return False
-        if not self.locks.held:
-            return True
         # Each unit that waits for a lock keeps a worker, so only a holder's units may add to a crowd.
+        slots = job.quotas[0]
+        if len(self.workers) <= slots.used or not slots.used:
+            return True
         crowd = sum(worker.lock_waits > 0 for worker in self.workers.values())
-        return crowd < job.quotas[0].size or bool(self.locks.holders_above(job.node.path))
+        return crowd < slots.size or bool(self.locks.holders_above(job.node.path))
 
     def _from_queue(self, job: Job, now: float) -> deque[Stretch] | None:
         while not job.admitted and job.queue and self._may_start_new(job):
@@ -291,6 +345,7 @@ class Dispatcher:
         worker = idle.pop() if idle else self._launch(job.site)
         worker.job, worker.batch, worker.batch_began, worker.batch_done = job, batch, now, 0
         job.workers[worker.number] = worker
+        worker.last_contact = now
         _take_slot(worker, job.quotas)
         count = sum(len(stretch.slots) for stretch in batch)
         permits = job.site.grant(worker.number, count - 1) if count > 1 else 0

@@ -62,8 +62,9 @@ class Engine:
             events.Skipped: self._on_skipped,
             events.Submit: self._dispatcher.submit,
             events.Acquire: self._dispatcher.acquire,
-            events.Pause: lambda worker, _: self._dispatcher.pause(worker),
-            events.Resume: lambda worker, event: self._dispatcher.wake(worker, Reply(event.request, None)),
+            events.Lend: lambda worker, _: self._dispatcher.lend(worker),
+            events.Blocked: lambda worker, _: self._dispatcher.block(worker),
+            events.Resume: self._dispatcher.resume,
             events.Fetch: self._on_fetch,
             events.Ask: self._on_ask,
             events.Idle: lambda worker, _: self._dispatcher.rest(worker, self._now),
@@ -95,7 +96,9 @@ class Engine:
         if handler is None:
             self._on_news(event)
         elif not self._abandoned:
-            handler(self._dispatcher.workers[number], event)
+            worker = self._dispatcher.workers[number]
+            worker.last_contact = now
+            handler(worker, event)
 
     def advance(self, now: float) -> float | None:
         """Act on the events so far. Returns when to be called again, even if nothing happens."""
@@ -108,6 +111,10 @@ class Engine:
         due = [self._dispatcher.advance(now), self._limits.advance(now, self._aggregator.nodes)]
         self._audience.catch_up()
         return min((time for time in due if time is not None), default=None)
+
+    def excuse(self, seconds: float) -> None:
+        """The parent was busy for so long, perhaps in a listener, that workers may have waited for it."""
+        self._limits.extend(seconds)
 
     def cancel(self, reason: str, now: float) -> None:
         """Start nothing new, interrupt what runs, and let the pending teardown happen."""
@@ -149,10 +156,10 @@ class Engine:
         if node is None:
             node = self._aggregator.start(path, time, worker.number, worker.pid)
             node.origin = origin
-            self._limits.started(node, time)
+            self._limits.started(node, self._now)
         elif node.result.leaf and not node.placed:
             node.result.started, node.result.worker, node.result.pid = time, worker.number, worker.pid
-            self._limits.started(node, time)
+            self._limits.started(node, self._now)
         node.owner = worker.number
         worker.nodes[path] = worker.latest = node
         worker.unit = worker.unit or node
@@ -214,7 +221,7 @@ class Engine:
         node = self._aggregator.node(event.path)
         self._aggregator.retry(node, event.time, event.fields)
         self._limits.finished(node)
-        self._limits.started(node, event.time)
+        self._limits.started(node, self._now)
 
     def _on_skipped(self, worker: WorkerState, event: events.Skipped) -> None:
         self._aggregator.skip(self._aggregator.node(event.path), event.slots, event.reason)

@@ -53,7 +53,7 @@ class Job:
         self.parked = 0
         """Units that wait for their lock."""
         self.recovering = 0
-        """Units whose worker died, and that wait for their own running units before they resume."""
+        """Units with no worker that are not over: the crashed, and the isolated whose process lives."""
         self.workers: dict[int, WorkerState] = {}
         self.opened: list[Holder] = []
         self._batch_size = 1

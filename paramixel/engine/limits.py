@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from paramixel.actions.parallel import Parallel
 from paramixel.model.stop import Stop, strongest, timed_out
 
 if TYPE_CHECKING:
@@ -55,6 +56,13 @@ class Limits:
                 del self._expired[stop]
                 self._stops.remove(stop)
 
+    def extend(self, seconds: float) -> None:
+        for clock in self._clocks.values():
+            if clock.running_since is not None:
+                clock.running_since += seconds
+        for worker in self._dispatcher.workers.values():
+            worker.last_contact += seconds
+
     def stop_for(self, node: Node) -> Stop | None:
         """The stop that interrupts this node, if there is one."""
         stop = strongest(self._stops, node.path, node.teardown)
@@ -85,7 +93,7 @@ class Limits:
         due = []
         for path, clock in list(self._clocks.items()):
             if clock.running_since is not None:
-                clock.left -= now - clock.running_since
+                clock.left -= max(now - clock.running_since, 0.0)
             if clock.left <= 0:
                 del self._clocks[path]
                 stop = timed_out(path, clock.seconds, now)
@@ -104,6 +112,12 @@ class Limits:
                 self._end_grace(worker, now)
             if worker.kill_at is not None:
                 due.append(worker.kill_at)
+            elif self._timeout and _should_be_starting_something(worker):
+                deadline = worker.last_contact + self._timeout + max(self._grace, 1.0)
+                if deadline <= now:
+                    self.kill(worker, "it was stuck between tests, perhaps behind a thread that one left")
+                else:
+                    due.append(deadline)
         return min(due, default=None)
 
     def _end_grace(self, worker: WorkerState, now: float) -> None:
@@ -141,12 +155,20 @@ class Limits:
     def _is_running(self, node: Node) -> bool:
         """False while all of it only waits for a slot, or for a new worker."""
         workers = self._dispatcher.workers
-        if node.owner is not None and not workers[node.owner].waits:
+        if node.owner is not None and _is_busy(workers[node.owner]):
             return True
-        return self._dispatcher.locks.has_waiter_within(node.path) or any(
-            worker.job
-            and node.contains(worker.job.node)
-            and worker.pid
-            and not (worker.waits or worker.loading)
-            for worker in workers.values()
+        return bool(self._dispatcher.locks.wanted_within(node.path)) or any(
+            worker.job and node.contains(worker.job.node) and _is_busy(worker) for worker in workers.values()
         )
+
+
+def _should_be_starting_something(worker: WorkerState) -> bool:
+    """Whether it has work, and is neither in users' code nor waiting."""
+    if worker.job is None or worker.killed_for or worker.waits or not _is_busy(worker):
+        return False
+    innermost = next(reversed(worker.nodes.values()), None)
+    return innermost is None or (isinstance(innermost.action, Parallel) and not innermost.action.scheduler)
+
+
+def _is_busy(worker: WorkerState) -> bool:
+    return worker.pid is not None and not worker.loading and (not worker.waits or worker.lock_waits > 0)

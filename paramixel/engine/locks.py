@@ -77,8 +77,9 @@ class Locks:
                 self._count(waiter, -1)
                 waiter.wake(reason)
 
-    def has_waiter_within(self, path: Path) -> bool:
-        return any(each.path[: len(path)] == path for queue in self._waiters.values() for each in queue)
+    def wanted_within(self, path: Path) -> set[str]:
+        queues = self._waiters.items()
+        return {lock for lock, queue in queues if any(each.path[: len(path)] == path for each in queue)}
 
     def _count(self, waiter: Waiter, change: int) -> list[Path]:
         holders = [holder for holder in self.holders_above(waiter.path) if holder != waiter.path]

@@ -77,6 +77,7 @@ class Recovery:
         slot = unit.path[-1]
         casualty = _Casualty(job, Stretch(stretch.holder, range(slot, slot + 1)), unit, blame, now)
         job.recovering += 1
+        self._dispatcher.admit_backlog(worker, everything=True)
         for handed_out in self._dispatcher.jobs:
             if handed_out.owner is worker:
                 handed_out.owner, handed_out.paused = None, True
@@ -97,6 +98,17 @@ class Recovery:
                 self._casualties.remove(casualty)
                 self._settle(casualty, now if casualty.jobs else casualty.time)
                 self._fail_stranded_units(now)
+            else:
+                self._free_locks_in_the_way(casualty)
+
+    def _free_locks_in_the_way(self, casualty: _Casualty) -> None:
+        """It waits for its units, so they must not wait for it. On resuming it takes the lock again."""
+        locks = self._dispatcher.locks
+        wanted = {lock for job in casualty.jobs for lock in locks.wanted_within(job.node.path)}
+        for path, lock in list(locks.held.items()):
+            node = self._aggregator.nodes.get(path)
+            if lock in wanted and node and node.owner is None and casualty.unit.contains(node):
+                locks.release_within(path)
 
     def _fail_stranded_units(self, now: float) -> None:
         """Those that were to go on at a site that has no machine left."""
@@ -183,7 +195,7 @@ class Recovery:
         return fields
 
     def _died_outside_a_node(self, worker: WorkerState, event: Exited, now: float) -> None:
-        if worker.killed_for and not worker.dismissed:
+        if worker.killed_for and self._report.cancelled and not worker.dismissed:
             return
         details = "".join(f"\n{text.rstrip()}" for text in event.remains.values())
         if worker.loading:

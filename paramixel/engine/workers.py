@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from paramixel.engine.node import Node
     from paramixel.engine.plan import Stretch
     from paramixel.model.action import Action, Path
-    from paramixel.model.events import Payload
+    from paramixel.model.events import Payload, Submit
     from paramixel.model.record import Record
     from paramixel.model.scheduler import RemoteScheduler
     from paramixel.model.stop import Stop
@@ -79,6 +79,14 @@ class WorkerState:
         self.loading: Path | None = None
         self.waits = 0
         self.lock_waits = 0
+        self.lent = False
+        self.futures = 0
+        """Its `run_async` calls that have no result yet."""
+        self.backlog: deque[Submit] = deque()
+        """Those of them that wait their turn to become jobs."""
+        self.last_contact = 0.0
+        self.awaited_by: Job | None = None
+        """The isolated job that is not over until this process is."""
         self.recent: deque[str] = deque(maxlen=5)
         """The ids of the last leaves that it ran."""
         self.kill_at: float | None = None
@@ -94,8 +102,7 @@ class WorkerState:
             if not any(child.owner == self.number for child in node.unfinished.values())
         ]
         # While set-up is rebuilt, the nodes that wait for it are open but not running.
-        return [node for node in nodes if _in_rebuild(node)] or nodes
-
-
-def _in_rebuild(node: Node | None) -> bool:
-    return node is not None and node.result.in_hook and (node.is_rebuild() or _in_rebuild(node.parent))
+        for hook in [node for node in self.nodes.values() if node.is_rebuild()]:
+            assert hook.parent is not None
+            nodes = [node for node in nodes if hook.contains(node) or not hook.parent.contains(node)]
+        return nodes

@@ -59,6 +59,8 @@ class Lineage(Record):
     """How it differs from the one that the run began with."""
     directory: str | None
     teardown: Teardown | None
+    outer_scopes: int
+    """How many of `scopes` lie outside an isolated action."""
     in_hook: bool
     tentative: bool
     made_at_run_time: bool
@@ -161,14 +163,19 @@ class Acquire(Record):
     slots: int
 
 
-class Pause(Record):
-    """It waits for a future, and needs no slot."""
+class Lend(Record):
+    """It waits for a future. Its slot is free until it asks for it, or its last future is done."""
+
+
+class Blocked(Record):
+    """It waits for a key of the Store, and needs no slot."""
 
 
 class Resume(Record):
     """It wants its slot back."""
 
     request: int
+    was_blocked: bool
 
 
 class Fetch(Record):

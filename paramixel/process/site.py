@@ -10,6 +10,7 @@ from select import POLLIN, POLLOUT
 from typing import Protocol
 
 from paramixel.engine import workers
+from paramixel.model.errors import ConfigurationException
 from paramixel.model.events import About, Exited
 from paramixel.model.record import Record
 from paramixel.model.result import Crash
@@ -37,6 +38,16 @@ class Site(workers.Site, Protocol):
 
     def close(self, kill: bool) -> None:
         """End once the workers have gone, or with `kill` at once. Reading goes on until `ended`."""
+
+
+def allow_descriptors_for(processes: int) -> None:
+    """Each worker takes five, and a nested tree has several workers to a slot."""
+    wanted = 32 * processes
+    if wanted > os.sysconf("SC_OPEN_MAX"):
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 class _Ends:
@@ -77,8 +88,14 @@ class LocalSite:
         self._closed = False
 
     def launch(self, number: int) -> None:
-        journal, permits, stops = os.pipe(), os.pipe(), os.pipe()
-        ours, theirs = socketpair(AF_UNIX)
+        try:
+            journal, permits, stops = os.pipe(), os.pipe(), os.pipe()
+            ours, theirs = socketpair(AF_UNIX)
+        except OSError as error:
+            raise ConfigurationException(
+                f"cannot have {len(self._workers) + 1} workers at once: {error.strerror}; "
+                "use fewer processes, or raise `ulimit -n`"
+            ) from None
         self._workers[number] = _Ends(journal[0], ours, permits, stops[1])
         channels = struct.pack("4i", *nursery.Channels(journal[1], theirs.fileno(), permits[0], stops[0])[:])
         self._order(nursery.LAUNCH, number, [(SOL_SOCKET, SCM_RIGHTS, channels)])

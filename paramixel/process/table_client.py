@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import select
 from _thread import _local
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from os import getpid, write
 from time import sleep
 from typing import Any
 
 from paramixel.model.errors import StoreException
 from paramixel.process.commons import GONE, MANAGER, NOT_STARTED, Commons
+
+_MAY_WAIT = ("lock", "put")
+_PATIENCE_MS = 500
 
 
 class TableClient:
@@ -20,6 +26,7 @@ class TableClient:
     def __init__(self, commons: Commons) -> None:
         self._commons = commons
         self._thread = _local()
+        self.while_blocked: Callable[[], AbstractContextManager[None]] = nullcontext
 
     @property
     def in_use(self) -> bool:
@@ -30,7 +37,7 @@ class TableClient:
         try:
             if getattr(self._thread, "pid", None) != getpid():
                 self._connect()
-            kind, value = self._exchange((self._thread.table, method, arguments, {}))
+            kind, value = self._exchange(method, arguments)
         except (EOFError, OSError) as error:
             raise StoreException("the process that serves the Store has died") from error
         if kind == "#RETURN":
@@ -42,11 +49,14 @@ class TableClient:
             self._thread.pid = None
             self._thread.connection.close()
 
-    def _exchange(self, request: object) -> Any:
+    def _exchange(self, method: str, arguments: tuple[object, ...]) -> Any:
         connection = self._thread.connection
         try:
-            connection.send(request)
-            return connection.recv()
+            connection.send((self._thread.table, method, arguments, {}))
+            if method not in _MAY_WAIT or self._thread.answer.poll(_PATIENCE_MS):
+                return connection.recv()
+            with self.while_blocked():
+                return connection.recv()
         except BaseException:
             # An interrupt may have left half a message behind. Closing also frees our locks.
             self.disconnect()
@@ -71,4 +81,6 @@ class TableClient:
         once, (self._thread.table, _) = ask("create", "table")
         once.close()
         self._thread.connection, _ = ask("accept_connection", "paramixel")
+        self._thread.answer = select.poll()
+        self._thread.answer.register(self._thread.connection, select.POLLIN)
         self._thread.pid = getpid()

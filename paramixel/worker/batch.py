@@ -93,9 +93,8 @@ class _BatchRun:
         base = Frame(worker, None, Action(), -1, path)
         base.lineage, base.made_at_run_time = lineage, lineage.made_at_run_time
         expanded = [path[:depth] for depth in range(len(lineage.path) + 1, len(path) + 1)]
-        isolated = lineage.mode == "isolated"
         scope: Scope | None = worker.stores.adopt(
-            [*lineage.scopes, *expanded], concurrent=not isolated, isolated=isolated
+            [*lineage.scopes, *expanded], concurrent=lineage.mode != "isolated", outer=lineage.outer_scopes
         )
         if scope is not None:
             base.scope = scope

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+from binascii import crc32
 from collections import deque
+from collections.abc import MutableMapping, MutableSequence, MutableSet
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from paramixel.process.serialization import ATOMS
 
 _ATOMS = frozenset(ATOMS)
+_LARGE_ARRAY = 2**20
 _SKIPPED = (type, ModuleType, FunctionType)
 
 
 class Snapshot:
     """A shallow copy of each container and dataclass in a value. Unchanged items compare by identity."""
 
-    def __init__(self, value: object, *, any_object: bool) -> None:
-        """With `any_object`, the attributes of other objects are watched too."""
+    def __init__(self, value: object, *, any_object: bool, may_freeze: bool) -> None:
+        """With `any_object`, the attributes of other objects are watched too.
+
+        With `may_freeze`, a large array is made read-only, which costs less than checking it.
+        """
+        self._may_freeze = may_freeze
+        self._frozen: list[Any] = []
+        self._buffers: list[tuple[Any, int]] = []
         self._copies: list[tuple[Any, Any]] = []
         self._slotted: list[tuple[object, list[object]]] = []
         seen: set[int] = set()
@@ -29,8 +38,15 @@ class Snapshot:
                 if not _ATOMS.issuperset(map(type, inside)):
                     stack += inside
 
+    def thaw(self) -> bool:
+        for array in self._frozen:
+            array.flags.writeable = True
+        return bool(self._frozen)
+
     def changed(self) -> bool:
         try:
+            if any(_checksum(item) != checksum for item, checksum in self._buffers):
+                return True
             return any(_contents(item) != copy for item, copy in self._copies) or any(
                 _fields(item) != copy for item, copy in self._slotted
             )
@@ -46,10 +62,17 @@ class Snapshot:
             return () if isinstance(item, bytearray) else item.values() if isinstance(item, dict) else item
         if isinstance(item, _SKIPPED):
             return ()
+        if type(item).__name__ in ("ndarray", "array") and hasattr(item, "tobytes"):
+            if self._may_freeze and getattr(item, "nbytes", 0) > _LARGE_ARRAY and item.flags.writeable:
+                item.flags.writeable = False
+                self._frozen.append(item)
+            else:
+                self._buffers.append((item, _checksum(item)))
+            return ()
         if hasattr(item, "__dataclass_fields__"):
             self._slotted.append((item, _fields(item)))
             return self._slotted[-1][1]
-        is_container = isinstance(item, SimpleNamespace) or type(item).__module__ == "collections"
+        is_container = isinstance(item, SimpleNamespace | MutableMapping | MutableSequence | MutableSet)
         return [vars(item)] if (any_object or is_container) and hasattr(item, "__dict__") else ()
 
 
@@ -58,6 +81,13 @@ def _contents(item: Any) -> Any:
     if type(item) in (list, dict, set, bytearray):
         return item
     return list(item.items()) if isinstance(item, dict) else list(item)
+
+
+def _checksum(array: Any) -> int:
+    try:
+        return crc32(array)
+    except (TypeError, ValueError, BufferError):  # It is not one plain block of memory.
+        return crc32(array.tobytes())
 
 
 def _fields(item: Any) -> list[object]:

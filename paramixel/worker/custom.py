@@ -35,7 +35,7 @@ class Calls:
         self.futures: list[Future[Result]] = []
         self._frame = frame
         self._worker = frame.worker
-        self._nurseries: list[int] = []
+        self._nurseries: deque[tuple[Future[Result], int]] = deque()
         self._unused: dict[int, deque[int]] = {}
         self._declared: dict[int, int] = {}
         if not frame.action.resumes_after_crash:
@@ -108,7 +108,13 @@ class Calls:
         self, slot: int, action: Action, scope: Scope, pool: Pool | None, future: ActionFuture
     ) -> None:
         worker = self._worker
+        # Each has a nursery of its own, forked at the moment of its call.
+        while len(self._nurseries) > 2 * (worker.configuration.processes or 1):
+            oldest, its_nursery = self._nurseries.popleft()
+            oldest.exception()
+            fan_out.reap(its_nursery)
         with worker.lock:
+            worker.paused = False
             message, nursery = fan_out.submission(
                 self._frame, range(slot, slot + 1), [action], scope, "async", pool
             )
@@ -116,7 +122,7 @@ class Calls:
             worker.mailbox.on_reply(request, future.set_result)
             worker.journal.ring(message(request))
         if nursery is not None:
-            self._nurseries.append(nursery)
+            self._nurseries.append((future, nursery))
 
     def hand_over(self, scheduler: AsyncScheduler, slot: int, room: threading.Semaphore) -> None:
         """Give one child of a Parallel to the user's own scheduler."""
@@ -150,7 +156,7 @@ class Calls:
                 rank = max(rank, (effective_status(result) if isinstance(result, Result) else FAILED).rank)
         self.futures.clear()
         while self._nurseries:
-            fan_out.reap(self._nurseries.pop())
+            fan_out.reap(self._nurseries.pop()[1])
         return BY_RANK[rank]
 
     def _place(self, value: object) -> tuple[int, Action]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
 from paramixel.actions.parallel import Parallel
+from paramixel.actions.wrappers import Conditional
 from paramixel.model.action import Action
 from paramixel.model.errors import fail
 from paramixel.model.events import Lineage, Payload, Pool, Submit
@@ -73,6 +75,9 @@ def is_made_at_run_time(frame: Frame) -> bool:
 def threads_of(frame: Frame, scheduler: AsyncScheduler) -> Threads | None:
     if not isinstance(scheduler, ThreadPool) or type(scheduler).run_async is not ThreadPool.run_async:
         return None
+    # A fork made while another thread is importing one of these would wait for it for ever.
+    for module in ("custom", "futures", "isolation", "life", "store", "tracebacks"):
+        import_module(f"paramixel.worker.{module}")
     with frame.worker.lock:
         return frame.worker.thread_pools.setdefault(scheduler, Threads(scheduler.threads))
 
@@ -98,6 +103,7 @@ def submission(
         pool,
         *worker.surroundings.changes(),
         frame.teardown(),
+        sum(mode == "isolated" or each.outer for each in scope.chain()),
         frame.in_hook(),
         frame.may_absorb(),
         made,
@@ -116,10 +122,22 @@ def submission(
 def _should_inherit(frame: Frame, mode: Mode, pool: Pool | None) -> bool:
     worker = frame.worker
     if mode == "isolated":
-        return worker.may_fork and not native.fork_hazard(worker.own_threads)
+        return worker.may_fork and _may_have_set_up(frame) and not native.fork_hazard(worker.own_threads)
     if pool is not None and pool.inherit and worker.remote:
         fail("ProcessPool(inherit=True) cannot be used on a remote worker")
     return pool is not None and pool.inherit
+
+
+def _may_have_set_up(frame: Frame) -> bool:
+    """If nothing has run in its unit yet, a worker from the keeper is cleaner than a fork of this one."""
+    return (
+        frame.worker.inherits
+        or any(
+            each.made_at_run_time or each.calls or (each.parent and each.parent.parent and each.slot)
+            for each in frame.upwards()
+        )
+        or any(isinstance(each.action, Conditional) for each in frame.upwards())
+    )
 
 
 def _run_in_other_workers(frame: Frame, slots: range, mode: Mode, pool: Pool | None) -> Status:

@@ -64,6 +64,8 @@ class Frame(Position):
         self.has_called = False
         """Whether output may be waiting that belongs to this composite and not to its next child."""
         self.threaded = self.over = False
+        self.is_awaited = False
+        """Whether others wait for its result, so that the parent should hear of it at once."""
         self._hook_slots: tuple[int, ...] = ()
 
     def context(self) -> Context:
@@ -75,16 +77,16 @@ class Frame(Position):
         worker = self.worker
         if not self.leaf or self.calls is not None:
             self._before_composite_calls()
-        if self.threaded:
-            return function(*arguments)
-        outer = worker.calling
+        outer, on_main_thread = worker.calling, not self.threaded
         try:
-            worker.calling = self
-            if worker.stops:
-                worker.interrupt()
+            if on_main_thread:
+                worker.calling = self
+                if worker.stops:
+                    worker.interrupt()
             return function(*arguments)
         finally:
-            worker.calling = outer
+            if on_main_thread:
+                worker.calling = outer
             if worker.stray:
                 _leave_stray_process()
 
@@ -184,6 +186,7 @@ class Frame(Position):
     def acquire(self, lock: str, slots: int) -> None:
         from paramixel.worker.threads import waiting
 
+        self.is_awaited = True
         with waiting():
             refusal = self.worker.request(Acquire, self.path, lock, slots)
         if refusal is not None and not self.stopped:
@@ -260,7 +263,7 @@ class Frame(Position):
         limit = action.time_limit
         if limit is None and leaf:
             limit = settings.timeout
-        waits = worker.waits
+        began, waits = (worker.now(), worker.waits + worker.journal.floods) if limit else (0.0, 0)
         status: Status | None
         stdout, stderr = sys.stdout, sys.stderr
         try:
@@ -283,8 +286,9 @@ class Frame(Position):
             verdict.tidy_after_leaf(self, ended, stdout, stderr)
         elif self.has_called:
             verdict.collect_output(self)
-        if worker.stops or (limit and ended - self.started > limit) or self.progress is not None:
-            status = verdict.overrule(self, status, limit if waits == worker.waits else None, ended)
+        overran = limit and ended - began > limit and waits == worker.waits + worker.journal.floods
+        if worker.stops or overran or self.progress is not None:
+            status = verdict.overrule(self, status, limit if overran else None, ended)
         return status, ended
 
     def wind_up(self, status: Status | None) -> Status | None:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from paramixel.model.events import Pause, Resume
+from paramixel.model.events import Lend, Resume
 from paramixel.model.result import Result
 from paramixel.worker.threads import waiting
 
@@ -47,7 +47,7 @@ class ActionFuture(Future[Result]):
         super().add_done_callback(fn)
 
     def _is_awaited(self) -> None:
-        """The caller polls, or waits where we cannot see it. The slot comes back at the next `result`."""
+        """The caller polls, or waits where we cannot see it. It gets its slot back with its last result."""
         if self.in_other_worker and not Future.done(self):
             _pause(self._worker)
 
@@ -81,7 +81,7 @@ def lend_slot(worker: Worker, futures: list[Future[Result]]) -> Iterator[None]:
             if resume:
                 worker.paused = False
         if resume:
-            worker.request(Resume)
+            worker.request(Resume, False)
 
 
 def _pause(worker: Worker) -> None:
@@ -89,4 +89,4 @@ def _pause(worker: Worker) -> None:
         if not worker.paused:
             worker.paused = True
             worker.waits += 1
-            worker.journal.ring(Pause())
+            worker.journal.ring(Lend())

@@ -6,6 +6,7 @@ import atexit
 import os
 import signal
 from _pickle import dumps, loads
+from _signal import SIGCHLD, getsignal, signal as set_signal  # type: ignore[import-not-found]  # Without the slow enums.
 from _thread import get_ident
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,8 @@ from paramixel.model.record import Record
 from paramixel.model.status import BY_RANK, FAILED, Status
 from paramixel.process import children, linux, native
 from paramixel.process.commons import out_of_the_way
-from paramixel.worker import coverage, streams, verdict
+from paramixel.worker import coverage, verdict
+from paramixel.worker.leaving import leave
 
 if TYPE_CHECKING:
     from paramixel.worker.frame import Frame
@@ -39,6 +41,10 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
             return function()
     file = worker.verdict_files.pop() if worker.verdict_files else out_of_the_way(linux.anonymous_file())
     outer = frame.outer_scope()
+    # If set-up ignores this signal or reaps in its handler, the test's exit status would be lost.
+    on_child = None if frame.threaded else getsignal(SIGCHLD)
+    if on_child:
+        signal.signal(SIGCHLD, signal.SIG_DFL)
     # Under a ThreadPool, no other thread may be inside our own code when the fork is made.
     with worker.lock, worker.journal.lock:
         if outer is not None:
@@ -52,6 +58,8 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
             worker.isolated[pid] = frame
     if not pid:
         try:
+            if on_child:
+                set_signal(SIGCHLD, on_child)
             _enter(worker, frame, file)
             worker.generators.after_isolated_fork(generators)
             with _cut_off_from(outer):
@@ -64,6 +72,8 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
     waitid(P_PID, pid, WEXITED | WNOWAIT)
     del worker.isolated[pid]
     status = _read_verdict(frame, file, waitpid(pid, 0)[1])
+    if on_child:
+        set_signal(SIGCHLD, on_child)
     worker.verdict_files.append(file)
     frame.note(pid=pid)
     return status
@@ -126,19 +136,17 @@ def _run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoRe
     except BaseException as error:
         status = frame.note_exception(error)
     status = frame.wind_up(status) or BY_RANK[frame.rank]
-    atexit._run_exitfuncs()
-    streams.flush()
     if frame.interruption is not None:
         frame.note(stuck_at=verdict.where_it_was_stuck(frame))
-    verdict.note_children(frame, 1.0)
-    if worker.covering:
-        coverage.finish(worker)
-    worker.journal.flush()
-    data = bytes([status.rank + 1]) + (
-        dumps((frame.fields, frame.extras), 5) if frame.fields or frame.extras else b""
-    )
-    pwrite(file, data, 1)
-    _exit(0)
+    details = dumps((frame.fields, frame.extras), 5) if frame.fields or frame.extras else b""
+    data = bytes([status.rank + 1]) + details
+
+    def last_word() -> None:
+        verdict.note_children(frame, 1.0)
+        worker.journal.flush()
+        pwrite(file, data, 1)
+
+    leave(worker, last_word)
 
 
 def _read_verdict(frame: Frame, file: int, wait_status: int) -> Status:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from _thread import RLock
 from os import write
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from paramixel.model.events import Fields, Finished, Origin, Started
 from paramixel.model.record import Record
@@ -25,6 +25,8 @@ class Journal:
     def __init__(self) -> None:
         self.pending: list[Record] = []
         self.lock = RLock()
+        self.floods = 0
+        """How often so much was written that a write may have had to wait for the parent."""
         self._latest: Frame | None = None
         """The last node to start, if it is a plain leaf."""
         self._passed_at: float | None = None
@@ -51,8 +53,9 @@ class Journal:
                 self.transmit(events)
 
     def started(self, frame: Frame, origin: Origin | None) -> None:
-        self.send(Started(frame.path, frame.started, origin))
-        self._latest = None
+        with self.lock:
+            self.send(Started(frame.path, frame.started, origin))
+            self._latest = None
 
     def plain_leaf_started(self, frame: Frame) -> None:
         with self.lock:
@@ -72,11 +75,12 @@ class Journal:
             self._latest = frame
 
     def finished(self, frame: Frame, rank: int, time: float, fields: Fields | None) -> None:
-        with self.lock:
-            if frame is self._latest and not (rank or fields or frame.threaded):
-                self._passed_at = time
-            else:
-                self.send(Finished(frame.path, rank, time, fields))
+        if frame.threaded or frame.is_awaited:
+            self.ring(Finished(frame.path, rank, time, fields))
+        elif frame is self._latest and not (rank or fields):
+            self._passed_at = time
+        else:
+            self.send(Finished(frame.path, rank, time, fields))
 
     def forget_latest(self) -> None:
         """Another process has written to the journal in our name."""
@@ -113,17 +117,19 @@ class PipeJournal(Journal):
                 # The start of a long message is what makes the parent wait for its rest.
                 wire.write_all(self._pipe, data[:64])
                 data = data[64:]
+                self.floods += 1
                 self.wake_parent()
             wire.write_all(self._pipe, data)
         except OSError:
-            _cut_off()
+            cut_off()
 
     def step(self, frame: Frame, passed_at: float) -> None:
         try:
             self._unannounced += write(self._pipe, _pack_step(0, passed_at, frame.started))
         except OSError:
-            _cut_off()
+            cut_off()
         if self._unannounced > _RING_EVERY:
+            self.floods += 1
             self.wake_parent()
 
     def wake_parent(self) -> None:
@@ -131,10 +137,10 @@ class PipeJournal(Journal):
         try:
             write(self._bell, b"!")
         except OSError:
-            _cut_off()
+            cut_off()
 
 
-def _cut_off() -> None:
+def cut_off() -> NoReturn:
     try:
         write(2, b"the worker's link to the run was closed, perhaps by os.closerange()\n")
     finally:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import faulthandler
 import os
 import signal
 import struct
 import sys
-import threading
 from _socket import AF_UNIX, SCM_RIGHTS, SOL_SOCKET, socket, socketpair
 from _thread import get_ident
 from collections.abc import Callable
@@ -26,7 +26,8 @@ from paramixel.process.nursery import Channels, Nursery
 from paramixel.process.randomness import Generators
 from paramixel.process.table_client import TableClient
 from paramixel.worker import batch, coverage, streams
-from paramixel.worker.journal import PipeJournal
+from paramixel.worker.journal import PipeJournal, cut_off
+from paramixel.worker.leaving import leave
 from paramixel.worker.mailbox import Mailbox
 from paramixel.worker.scope import Scope, Stores
 from paramixel.worker.spec import WorkerSpec
@@ -97,11 +98,13 @@ class Cradle:
             if not began:
                 raise RuntimeError("its set-up ended before it could run a test")
         except BaseException as error:
+            if isinstance(error, OSError) and error.errno == errno.EBADF:
+                cut_off()
             if began:
                 raise
             journal.ring(Problem("fatal", f"a worker could not start: {_explain(error)}"))
             _exit(os.EX_SOFTWARE)
-        _leave(worker)
+        leave(worker, lambda: journal.ring(Leaving()))
 
     def _equip(self, worker: Worker, channels: Channels, files: CaptureFiles) -> None:
         capture = worker.configuration.capture
@@ -110,7 +113,9 @@ class Cradle:
         worker.stores, worker.generators = self.stores, self._generators
         worker.spawned, worker.remote, worker.may_fork = self.spawned, self.remote, not self.spawned
         if self.ancestor is not None:
-            worker.surroundings = self.ancestor.surroundings
+            worker.surroundings, worker.inherits = self.ancestor.surroundings, True
+        assert self.stores.table is not None
+        self.stores.table.while_blocked = worker.blocked
         _living[:] = [worker]
         os.environ["PARAMIXEL_WORKER"] = str(worker.number)
         if capture:
@@ -231,36 +236,3 @@ def _explain(error: BaseException) -> str:
     from paramixel.worker.tracebacks import render
 
     return str(error) if isinstance(error, ParamixelException) else "\n" + render(error)
-
-
-def _leave(worker: Worker) -> NoReturn:
-    """As the interpreter would: wait for threads, then run exit handlers."""
-    finishing = threading.Lock()
-
-    def finish() -> NoReturn:
-        with finishing:
-            atexit._run_exitfuncs()
-            native.flush_streams()
-            if worker.covering:
-                coverage.finish(worker)
-            worker.journal.ring(Leaving())
-            _exit(0)
-
-    def give_up() -> None:
-        for thread in threading.enumerate():
-            if not thread.daemon and thread is not threading.main_thread():
-                worker.journal.send(
-                    Problem(
-                        "warning",
-                        f"a test leaked the thread {thread.name!r}, so worker {worker.number} was ended",
-                    )
-                )
-        finish()
-
-    if threading.active_count() > 1:
-        timer = threading.Timer(worker.configuration.grace, give_up)
-        timer.daemon = True
-        timer.start()
-        threading._shutdown()  # type: ignore[attr-defined]
-        timer.cancel()
-    finish()

@@ -28,13 +28,15 @@ class Stores:
         while self.touched:
             self.touched.popitem()[1].save()
 
-    def adopt(self, ids: list[ScopeId], *, concurrent: bool, isolated: bool) -> Scope | None:
+    def adopt(self, ids: list[ScopeId], *, concurrent: bool, outer: int) -> Scope | None:
         """The chain with these ids, from the root down."""
-        known, self.inherited = self.inherited, {}
+        known = self.inherited
+        if self.table is not None:  # Otherwise no manager has the values of those that we forget.
+            self.inherited = {}
         scope = None
-        for id in ids:
+        for depth, id in enumerate(ids):
             scope = self.inherited[id] = known.get(id) or Scope(id, scope, self)
-            scope.shared, scope.concurrent, scope.outer = True, concurrent, isolated
+            scope.shared, scope.concurrent, scope.outer = self.table is not None, concurrent, depth < outer
         return scope
 
 
@@ -70,6 +72,9 @@ class Scope:
 
     def share(self, *, by_fork: bool) -> None:
         """Let other processes use the chain. A fork has our values already, however large."""
+        for scope in self.chain():
+            if "store" in vars(scope) and not (by_fork and scope.shared):
+                scope.store.look_again()
         self.stores.save()
         for scope in self.chain():
             if not by_fork and "store" in vars(scope):

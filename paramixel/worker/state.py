@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from paramixel.model.errors import Interrupted
-from paramixel.model.events import Ask, FailedFast, Problem
+from paramixel.model.events import Ask, Blocked, FailedFast, Problem, Resume
 from paramixel.model.record import Record
 from paramixel.model.stop import Stop
 from paramixel.process.clock import clock
@@ -42,6 +42,8 @@ class Worker:
     may_fork = False
     spawned = False
     remote = False
+    inherits = False
+    """Whether it was forked from another worker, for that one's set-up."""
     stray = False
     """True in a process that a test forked, which must not come back to report."""
     forking: int | None = None
@@ -101,6 +103,16 @@ class Worker:
     def fail_run(self, message: str) -> None:
         with self.uninterrupted():
             self.journal.ring(Problem("error", message))
+
+    @contextmanager
+    def blocked(self) -> Iterator[None]:
+        """Its slot is free meanwhile, in case whoever it waits for needs one."""
+        with self.uninterrupted():
+            self.journal.ring(Blocked())
+        try:
+            yield
+        finally:
+            self.request(Resume, True)
 
     def stop_early(self) -> None:
         if not self.flags[HALTED]:

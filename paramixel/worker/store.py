@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from os import getpid
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,10 @@ class _Entry:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        self.pid = getpid()
+
+    def is_foreign(self) -> bool:
+        return self.fetched or self.pid != getpid()
 
 
 class WorkerStore(Store):
@@ -124,6 +129,19 @@ class WorkerStore(Store):
                 f"use `with store.edit({refused[0]!r}) as value:`"
             )
 
+    def look_again(self) -> None:
+        """A value may have been changed through a reference that an earlier action kept."""
+        for key, entry in list(self._entries.items()):
+            if not self._is_shared() or (entry.snapshot and not entry.is_foreign()):
+                self._watch(key, entry)
+
+    def drop_lost(self) -> None:
+        """Before set-up runs again, so that it finds the Store as it would have the first time."""
+        for key in self._keys():
+            answer = self._ask("get", key)[1]
+            if answer is not None and isinstance(answer[1], str):
+                self._write(key, None, unlock=False)
+
     def publish(self) -> None:
         """Send what was too large to save as a precaution."""
         for key, entry in list(self._entries.items()):
@@ -170,6 +188,7 @@ class WorkerStore(Store):
         return StoreException(
             f"the value of {key!r} is {description}, so it stays in the process that stored it; "
             "with ProcessPool(inherit=True) as the Parallel's scheduler, workers fork from that process"
+            + ("; Isolated does too, unless it has other threads or was spawned" if self._scope.outer else "")
         )
 
     @contextmanager
@@ -188,7 +207,10 @@ class WorkerStore(Store):
 
         answer = self._ask("lock", key)
         try:
-            yield self._fresh(key, answer), commit
+            old = self._fresh(key, answer)
+            if old is not None and old.snapshot is not None and old.snapshot.thaw():
+                old.snapshot = None
+            yield old, commit
         except BaseException:
             self._forget(key)
             raise
@@ -225,7 +247,7 @@ class WorkerStore(Store):
     def _write_back(self, key: str, entry: _Entry) -> bool:
         """Two units that both changed it in place would overwrite each other, so that is refused."""
         entry.snapshot = None
-        if not (self._scope.concurrent and entry.fetched):
+        if not (self._scope.concurrent and entry.is_foreign()):
             entry.version = self._call("put", key, self._outgoing(key, entry), entry.version, False)
             if entry.version:
                 return True
@@ -234,13 +256,17 @@ class WorkerStore(Store):
         return False
 
     def _watch(self, key: str, entry: _Entry) -> None:
-        if type(entry.value) in ATOMS or entry.unpicklable:
+        if type(entry.value) in ATOMS or (entry.unpicklable and not entry.is_foreign()):
             return
         if not self._is_shared():
             self._touch(key, key, entry)
             return
         if entry.snapshot is None:
-            entry.snapshot = Snapshot(entry.value, any_object=not self._scope.concurrent)
+            concurrent = self._scope.concurrent
+            any_object = not (concurrent or entry.unpicklable)
+            entry.snapshot = Snapshot(
+                entry.value, any_object=any_object, may_freeze=concurrent and entry.fetched
+            )
         self._touch(id(entry), key, entry)
 
     def _touch(self, token: object, key: str, entry: _Entry | None) -> None:

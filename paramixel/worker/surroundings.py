@@ -34,6 +34,8 @@ class Surroundings:
     def adopt(self, environment: dict[str, str | None], directory: str | None) -> None:
         """Take those of the node that handed out our units, unless we have them already."""
         if (environment, directory) == self._adopted:
+            if directory is not None:  # It may have been removed and made again.
+                _set(_RAW, directory)
             return
         self._adopted = environment, directory
         _set(self._raw_base, directory or self._base_directory)

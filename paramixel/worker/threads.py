@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from contextlib import contextmanager
 from paramixel.model.action import Path
 
 _current = threading.local()
+# A fork of a pool's thread must not go on to run the tasks that are queued in its parent.
+os.register_at_fork(after_in_child=lambda: vars(_current).clear())
 
 
 class Threads:

@@ -89,15 +89,15 @@ def note_exception(frame: Frame, error: BaseException) -> None:
         pdb.post_mortem(error.__traceback__)
 
 
-def overrule(frame: Frame, status: Status, limit: float | None, ended: float) -> Status:
+def overrule(frame: Frame, status: Status, overran: float | None, ended: float) -> Status:
     """What a time limit, a cancellation or an earlier crash makes of the node's own outcome."""
     worker = frame.worker
     if frame.progress is not None and frame.progress.failed:
         status = FAILED
     stop = frame.stop()
-    if (stop is None or stop.kind == "skip") and limit and ended - frame.started > limit:
+    if (stop is None or stop.kind == "skip") and overran:
         # It ended before the parent could interrupt it.
-        stop = None if worker.debugging or frame.configuration.pdb else timed_out(frame.path, limit, ended)
+        stop = None if worker.debugging or frame.configuration.pdb else timed_out(frame.path, overran, ended)
     if stop is None or stop.kind == "skip":
         return status
     stuck_at = where_it_was_stuck(frame)
