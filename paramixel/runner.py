@@ -24,7 +24,7 @@ from paramixel.model.report import Report
 from paramixel.model.result import Result
 from paramixel.process import native
 from paramixel.process.clock import clock
-from paramixel.support.collector import no_garbage_collection
+from paramixel.support.collector import rare_garbage_collection
 from paramixel.worker import coverage
 from paramixel.worker.spec import WorkerSpec
 
@@ -84,12 +84,13 @@ class Runner:
         spec = WorkerSpec(
             settings, hooks, self._origin, int.from_bytes(os.urandom(4)), measuring and measuring.config
         )
-        driver = self._start(spec, root, remotes)
+        with self._interruptions.raising() if remotes or settings.dask else nullcontext():
+            driver = self._start(spec, root, remotes)
         try:
             # Results are never garbage, so collections in the parent would only scan them over and over.
             with (
                 self._interruptions.listening(),
-                no_garbage_collection() if settings.processes else nullcontext(),
+                rare_garbage_collection() if settings.processes else nullcontext(),
             ):
                 result = self._drive(driver, root, audience, hooks, durations or {})
                 report.duration = self.elapsed()
@@ -152,7 +153,9 @@ class Runner:
             from paramixel.adapters.dask.scheduler import home_site
 
             report.start_method = "dask"
-            return Pool(home_site(settings.dask, spec, root), spec, root, remotes)
+            cluster = home_site(settings.dask, spec, root)
+            report.configuration = settings.replace(processes=cluster.capacity)
+            return Pool(cluster, spec, root, remotes)
         allow_descriptors_for(settings.processes)
         report.start_method = settings.start_method
         if settings.start_method == "auto":

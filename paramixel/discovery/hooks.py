@@ -13,7 +13,7 @@ from paramixel.model.action import Action
 from paramixel.model.errors import ResolverException
 from paramixel.model.hooks import Worker, WorkerHooks
 from paramixel.model.ids import UNNAMED_ROOT
-from paramixel.support.collector import no_garbage_collection
+from paramixel.support.collector import rare_garbage_collection
 
 
 class DiscoveryHooks(WorkerHooks):
@@ -48,7 +48,7 @@ class DiscoveryHooks(WorkerHooks):
 
     def _discover_again(self) -> dict[str, Action]:
         loader = Loader(Guard(), minds_pytest=False)
-        with no_garbage_collection():
+        with rare_garbage_collection():
             for sources in self._batches:
                 loader.load(sources)
             trees = unittest_trees(loader.findings.values(), self._split, {UNNAMED_ROOT})

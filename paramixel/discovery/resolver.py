@@ -15,7 +15,7 @@ from paramixel.discovery.targets import Targets, default_target, not_found
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ResolverException
-from paramixel.support.collector import no_garbage_collection
+from paramixel.support.collector import rare_garbage_collection
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -54,7 +54,7 @@ class Resolver:
             raise NeedsPytest("the framework is set to pytest")
         texts = [str(target) for target in ([targets] if isinstance(targets, str) else targets)]
         selector = selector or Selector()
-        with no_garbage_collection():
+        with rare_garbage_collection():
             root = self._tree_of(texts, selector, list(search))
             selected = root if selector.ids is None else prune_to_ids(root, selector.ids)
             if selected is not None and (selector.keyword or selector.asks_origin):

@@ -41,6 +41,21 @@ class Interruptions:
             for number, handler in earlier.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
+    @contextmanager
+    def raising(self) -> Iterator[None]:
+        """For a long wait before there is a run to cancel."""
+        waiter = threading.current_thread()
+
+        def give_up() -> None:
+            if threading.current_thread() is waiter:
+                raise KeyboardInterrupt
+
+        self.wake = give_up
+        try:
+            yield
+        finally:
+            self.wake = lambda: None
+
     def act(self, engine: Engine, report: Report, now: float) -> bool:
         """Cancel the run at the first signal. True when a further one has come, and it should be killed."""
         handled, self._handled = self._handled, self.count

@@ -31,7 +31,7 @@ class StatusListener(Listener):
         self._stream = stream
 
     def run_started(self, runner: Run) -> None:
-        settings = self._settings = runner.configuration
+        settings = self._settings = runner.report.configuration
         self._runner = runner
         self._console = Console(self._stream)
         self._layout = self._console.layout

@@ -1,20 +1,22 @@
-"""Pausing the garbage collector while many long-lived objects are made."""
+"""Sparing the garbage collector the work of scanning many long-lived objects."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_RARELY = 200_000
+
 
 @contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    was_enabled = gc.isenabled()
-    gc.disable()
+def rare_garbage_collection() -> Iterator[None]:
+    usual, *older = gc.get_threshold()
+    gc.set_threshold(_RARELY, *older)
     try:
         yield
     finally:
-        if was_enabled:
-            if not gc.get_freeze_count():
-                # Straight to the oldest generation, unexamined.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
+        if not gc.get_freeze_count():
+            # Straight to the oldest generation, unexamined.
+            gc.freeze()
+            gc.unfreeze()
+        if gc.get_threshold()[0] == _RARELY:  # Otherwise users' code has made its own choice.
+            gc.set_threshold(usual, *gc.get_threshold()[1:])

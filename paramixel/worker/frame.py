@@ -6,7 +6,7 @@ import sys
 from _thread import get_ident
 from collections.abc import Callable, Iterable
 from os import _exit
-from typing import TYPE_CHECKING, Any, Self, TypeVar, final
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from paramixel.model.action import Action, Path
 from paramixel.model.context import Context
@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@final
 class Frame(Position):
     """Implements `model.frame.Frame`."""
 
+    parent: Frame | None
     made_at_run_time = False
     interruption: Interrupted | None = None
     resource: Any = None
@@ -45,7 +45,7 @@ class Frame(Position):
     extras = 0
     """How many slots past the declared ones it has used."""
 
-    def __init__(self, worker: Worker, parent: Self | None, action: Action, slot: int, path: Path) -> None:
+    def __init__(self, worker: Worker, parent: Frame | None, action: Action, slot: int, path: Path) -> None:
         # What every test reads is set here: Python finds it on the instance several times faster.
         self.worker = worker
         self.parent = parent

@@ -13,7 +13,7 @@ from paramixel.model.stop import timed_out
 from paramixel.process import children, linux
 from paramixel.process.capture import joined
 from paramixel.process.clock import clock
-from paramixel.worker import streams
+from paramixel.worker import coverage, streams
 
 if TYPE_CHECKING:
     from paramixel.worker.frame import Frame
@@ -39,6 +39,8 @@ def tidy_after_leaf(frame: Frame, ended: float, stdout: TextIO, stderr: TextIO) 
             note_children(frame, ended - frame.started)
     if capture is not None and (output := capture.take_output()):
         _add_output(frame, output)
+    if worker.covering and not frame.threaded:
+        coverage.checkpoint(worker)
 
 
 def collect_output(frame: Frame) -> None:

@@ -10,7 +10,7 @@ import pytest
 
 from paramixel.adapters.pytest import plugin, private
 from paramixel.discovery.errors import shown
-from paramixel.support.collector import no_garbage_collection
+from paramixel.support.collector import rare_garbage_collection
 
 _STAND_IN_MARKS = {
     "timeout": "timeout(seconds): the same as time_limit.",
@@ -57,7 +57,7 @@ class OwnSession:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
-        with no_garbage_collection():
+        with rare_garbage_collection():
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
