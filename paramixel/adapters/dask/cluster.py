@@ -69,8 +69,7 @@ class Cluster:
         except ConfigurationException as error:
             self._lines.set_exception(error)
         except Exception as error:
-            reason = f"{error} ({error.__cause__})" if error.__cause__ else error
-            message = f"cannot reach the Dask scheduler at {self._address}: {reason}"
+            message = f"cannot reach the Dask scheduler at {self._address}: {_first_cause(error)}"
             self._lines.set_exception(ConfigurationException(message))
         else:
             self._lines.set_result(list(map(Line, threads, threads.values(), (end for end, _ in ends))))
@@ -108,6 +107,10 @@ class Cluster:
         comm = await connect(self._address, **self._connection_args or {})  # type: ignore[no-untyped-call]
         self._comms.append(comm)
         return comm
+
+
+def _first_cause(error: BaseException) -> str:
+    return (error.__cause__ and _first_cause(error.__cause__)) or str(error)
 
 
 def _check_python(name: str, version: Sequence[int]) -> None:

@@ -1,0 +1,78 @@
+"""A real Dask scheduler and its workers, in processes of their own and on loopback only."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+
+class Cluster:
+    def __init__(self, process, folder):
+        self.folder = folder
+        self._process = process
+        self.address = self._ask("address")
+
+    def _ask(self, question):
+        print(question, file=self._process.stdin, flush=True)
+        answer = self._process.stdout.readline()
+        assert answer, (self.folder / "cluster.log").read_text()
+        return json.loads(answer)
+
+    def workers(self):
+        """Their process ids by address, once Dask has replaced any that were killed."""
+        return self._ask("workers")
+
+    def processes(self):
+        top = psutil.Process(self._process.pid)
+        return [top, *top.children(recursive=True)]
+
+
+@contextmanager
+def running(folder, workers=2, environment=(), **settings):
+    folder = Path(folder)
+    command = [sys.executable, "-P", __file__, json.dumps({"n_workers": workers, **settings})]
+    with open(folder / "cluster.log", "w") as log:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**os.environ, "DASK_TEMPORARY_DIRECTORY": str(folder), **dict(environment)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+            start_new_session=True,
+        )
+    with process:
+        yield Cluster(process, folder)
+
+
+def _serve(settings):
+    """Answer questions until the input ends."""
+    import time
+
+    from distributed import Client, LocalCluster, Security
+
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    secure = Security().require_encryption
+    # Dask's defaults would listen on every interface, and look up an outside address.
+    loopback = {"host": "127.0.0.1", "protocol": "tls://" if secure else "tcp://", "processes": True}
+    no_pages = {"dashboard_address": None, "worker_dashboard_address": None}
+    with (
+        LocalCluster(**loopback, **no_pages, **{"threads_per_worker": 1, **settings}) as cluster,
+        Client(cluster) as client,
+    ):
+        for question in sys.stdin:
+            answer = cluster.scheduler_address
+            if question.strip() == "workers":
+                while len(answer := client.run(os.getpid, on_error="ignore")) < settings["n_workers"]:
+                    time.sleep(0.05)
+            print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _serve(json.loads(sys.argv[1]))
