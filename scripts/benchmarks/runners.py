@@ -53,7 +53,8 @@ XDIST = Runner(
 FORKED = _forking("forked", "pytest-forked==1.7.5", "--forked")
 ISOLATE = _forking("isolate", "pytest-isolate==0.0.17", "--isolate")
 KARVA = _peer("karva", "0.0.1a13", "pytest", "karva test -n {n} tests")
-TRYKE = _peer("tryke", "0.0.30", "tryke", "tryke test -j {n} tests", python=(3, 12))
+# Its default, a message for each test, is slower on these workloads.
+TRYKE = _peer("tryke", "0.0.30", "tryke", "tryke test -j {n} --dist file tests", python=(3, 12))
 RUSTEST = _peer("rustest", "0.18.0", "pytest", "rustest -n {n} tests")
 OXITEST = _peer("oxitest", "4.0.0", "pytest", "oxitest run -n {n} tests")
 UNITTEST_PARALLEL = _peer("unittest-parallel", "1.8.6", "unittest", "unittest-parallel -j {n} -s tests")

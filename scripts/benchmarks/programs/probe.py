@@ -1,13 +1,12 @@
 """Measures what a run costs the parent, apart from the user's own tests: `probe.py PROCESSES FORM`.
 
 CPU is that of `Runner.run` with the default listener. Memory is the growth of the peak resident size, beyond
-the action tree, or beyond the modules and the suite that unittest alone would load.
+the action tree or the imported unittest modules. So TestCase instances count as the runner's.
 """
 
 import json
 import sys
 import time
-import unittest
 from pathlib import Path
 
 import paramixel as px
@@ -24,13 +23,8 @@ def main(processes: str, form: str) -> int:
         sys.path.insert(0, str(Path("tests").resolve()))
         for path in Path("tests").glob("*.py"):
             __import__(path.stem)
-        imported = _memory("VmRSS")
-        plain_suite = unittest.TestLoader().discover("tests")
-        loaded = _memory("VmRSS")
-        # Discovery makes a second such suite. Only what it adds to that is the runner's.
-        users = loaded + (loaded - imported)
+        users = _memory("VmRSS")
         root = px.Resolver().resolve(["tests"])
-        assert plain_suite.countTestCases()
     else:
         root = px.Resolver().resolve(["tests"])
         users = _memory("VmRSS")
