@@ -1,3 +1,4 @@
+import asyncio
 import pickle
 import shutil
 import signal
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 import paramixel as px
+from paramixel.adapters.dask.tunnel import pump
 from tests.helpers import PATIENCE
 
 QUICK_TO_GIVE_UP = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
@@ -127,3 +129,27 @@ def test_a_scheduler_is_its_address():
     assert {scheduler, pickle.loads(pickle.dumps(scheduler))} == {scheduler}
     with pytest.raises(px.PolicyException, match="Client or an address, not None"):
         px.DaskScheduler(None)
+
+
+def test_a_transport_that_only_carries_messages():
+    """As Dask's WebSocket one does. That listens on every interface, so an echo stands in for it."""
+    pytest.importorskip("distributed")
+
+    class Echo(asyncio.Queue):
+        read, write = asyncio.Queue.get, asyncio.Queue.put
+
+        async def close(self):
+            pass
+
+    async def round_trip(data):
+        ours, theirs = socket.socketpair()
+        pumping = asyncio.create_task(pump(Echo(), theirs))
+        reader, writer = await asyncio.open_connection(sock=ours)
+        writer.write(data)
+        echoed = await reader.readexactly(len(data))
+        writer.close()
+        await pumping
+        return echoed
+
+    data = bytes(range(256)) * 4096
+    assert asyncio.run(round_trip(data)) == data

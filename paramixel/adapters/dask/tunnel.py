@@ -9,12 +9,16 @@ import asyncio
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-_CHUNK = 2**18
+_Read = Callable[[], Awaitable[bytes]]
+_Write = Callable[[bytes], Awaitable[object]]
+
+_CHUNK = 2**16
 _OFFER_SECONDS = 60
 _FLUSH_SECONDS = 5
 _BOOT = "import sys; sys.path[:] = sys.argv[3:]; from paramixel.adapters.dask.agent import main; main()"
@@ -32,8 +36,18 @@ def offer_tunnel(operation: str, address: str, dask_scheduler: Any) -> None:
 
         arguments = dask_scheduler.connection_args
         worker = await connect(address, deserialize=False, **arguments)  # type: ignore[no-untyped-call]
-        await comm.write({"python": worker.remote_info["python"]})
-        await _until_one_ends([comm, worker], _copy(comm, worker), _copy(worker, comm), watch())
+        try:
+            await comm.write({"python": worker.remote_info["python"]})
+            # The call of `offer_agent`, its answer, and the request for that agent.
+            for source, target in (comm, worker), (worker, comm), (comm, worker):
+                await target.write(await source.read())
+            (read_client, write_client), (read_worker, write_worker) = _as_bytes(comm), _as_bytes(worker)
+            copies = _copy(read_client, write_worker), _copy(read_worker, write_client)
+            await _until_one_ends([comm, worker], *copies, watch())
+        except OSError:
+            comm.abort()
+        finally:
+            worker.abort()
 
     _offer_once(dask_scheduler, operation, join)
 
@@ -63,18 +77,14 @@ def offer_agent(operation: str, dask_worker: Any) -> bool:
 async def pump(comm: Any, end: socket.socket) -> None:
     """Join a Dask connection to a socket, until either closes."""
     reader, writer = await asyncio.open_connection(sock=end, limit=_CHUNK)
+    read, write = _as_bytes(comm)
 
-    async def outward() -> None:
-        while data := await reader.read(_CHUNK):
-            await comm.write(data)
-
-    async def inward() -> None:
-        while True:
-            writer.write(await comm.read())
-            await writer.drain()
+    async def deliver(data: bytes) -> None:
+        writer.write(data)
+        await writer.drain()
 
     try:
-        await _until_one_ends([comm], outward(), inward())
+        await _until_one_ends([comm], _copy(partial(reader.read, _CHUNK), write), _copy(read, deliver))
         # Closing would not be noticed while some fork of this process has the socket.
         with suppress(OSError):
             writer.write_eof()
@@ -94,14 +104,21 @@ def _offer_once(server: Any, operation: str, join: Callable[[Any], Coroutine[Any
     asyncio.get_running_loop().call_later(_OFFER_SECONDS, server.handlers.pop, operation, None)
 
 
-async def _copy(source: Any, target: Any) -> None:
-    while True:
-        await target.write(await source.read())
+def _as_bytes(comm: Any) -> tuple[_Read, _Write]:
+    """A TCP or TLS connection is used below Dask's message format, which is slow for small messages."""
+    from distributed.comm.tcp import TCP
+
+    if isinstance(comm, TCP) and comm.stream is not None:
+        return partial(comm.stream.read_bytes, _CHUNK, partial=True), comm.stream.write
+    return comm.read, comm.write
+
+
+async def _copy(read: _Read, write: _Write) -> None:
+    while data := await read():
+        await write(data)
 
 
 async def _until_one_ends(comms: list[Any], *work: Coroutine[Any, Any, None]) -> None:
-    for comm in comms:
-        comm.allow_offload = False  # Every message is small, so weighing each would be wasted time.
     tasks = [asyncio.create_task(each) for each in work]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
