@@ -86,7 +86,8 @@ class StatusListener(Listener):
 
     def _header(self) -> str:
         settings, report, notice = self._settings, self._runner.report, self._layout.notice
-        where = f"on {counted(settings.processes, 'worker')}" if settings.processes else "in this process"
+        slots = report.configuration.processes  # A cluster has its own number.
+        where = f"on {counted(slots, 'worker')}" if slots else "in this process"
         if settings.shard:
             where += f", shard {settings.shard[0]}/{settings.shard[1]}"
         if self._verbose and settings.processes and report.start_method:
