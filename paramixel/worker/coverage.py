@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,8 @@ def start(worker: Worker) -> None:
     own.config.parallel, own.config.patch, own.config.sigterm = False, [], False
     own._warn_no_data = own._warn_unimported_source = own._warn_preimported_source = False
     own.start()
+    # Its exit handler would close the database, and so empty it, before the last data is sent.
+    atexit.unregister(own._atexit)
     worker.covering = own
 
 

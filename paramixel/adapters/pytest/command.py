@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import io
 import os
 import re
 import sys
@@ -59,7 +61,7 @@ def through_pytest(
     if session.exit_code is None:
         raise ResolverException("\n".join(session.errors) or "pytest could not collect the tests")
     if session.exit_code == 0 and status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-        cause = "".join(f"\n{error}" for error in session.errors)
+        cause = "".join(f"\n{error}" for error in [*session.errors, *session.last_words()])
         print(f"paramixel: a pytest plugin or hook failed the run{cause}", file=sys.stderr)
         return EXIT_FAILED
     return session.exit_code
@@ -114,6 +116,7 @@ class _CommandSession(OwnSession):
         self._ids = ids
         self._use = use
         self._skipped: list[Action] = []
+        self._epilogue = io.StringIO()
         self.exit_code: int | None = None
 
     @pytest.hookimpl(wrapper=True)
@@ -150,11 +153,17 @@ class _CommandSession(OwnSession):
             private.redirect_terminal(session.config, sys.stdout)
         root = self._selected(conductor.tree(self._skipped), conductor)
         self.exit_code = self._use(root, conductor)
+        private.redirect_terminal(session.config, self._epilogue)
+        gc.freeze()  # Spares pytest's last search for garbage.
         if conductor.replay.stop is not None:
             self.errors.append(f"{type(conductor.replay.stop).__name__}: {conductor.replay.stop}")
             session.testsfailed += 1
         elif self.exit_code == 0:
             session.testsfailed = 0
+
+    def last_words(self) -> list[str]:
+        """What plugins wrote after the tests, such as pytest-cov's reason for failing the run."""
+        return self._epilogue.getvalue().strip().splitlines()
 
     def _selected(self, root: Parallel, conductor: Conductor) -> Parallel:
         selector, selected = self._selector, root

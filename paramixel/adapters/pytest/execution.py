@@ -151,7 +151,7 @@ class Execution:
         return status
 
     def _set_up_shared(self, item: pytest.Item) -> list[object]:
-        if private.will_not_run(item):
+        if not private.shares_set_up(item) or private.will_not_run(item):
             return []
         try:
             with private.recording_warnings(item):

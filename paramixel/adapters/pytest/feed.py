@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from paramixel.adapters.pytest import private
 from paramixel.model.listener import Listener, Run
 from paramixel.model.status import FAILED
 
@@ -45,13 +46,16 @@ class Feed(Listener):
         self._showing: Result | None = None
         self._waiting: dict[Result, list[Callable[[], object]]] = {}
         self._waiting_since = 0.0
-        self._is_broken = False
+        self._holds_flushes = False
         self._runner: Any = None
 
     def run_started(self, runner: Run) -> None:
         self._runner = runner
 
     def after_action(self, result: Result) -> None:
+        if not self._holds_flushes:
+            self._holds_flushes = True
+            private.hold_terminal_flushes(self._session.config, True)
         if result.kind == "pytest":
             self._show(result, partial(self._replay.test, self._items[result.id], result))
         elif result.id in self._factories:
@@ -61,28 +65,30 @@ class Feed(Listener):
             self._move_on()
 
     def run_waiting(self, runner: Run) -> float | None:
-        if not self._waiting:
-            return None
-        if runner.elapsed() - self._waiting_since >= _PATIENCE:
+        if self._waiting and runner.elapsed() - self._waiting_since >= _PATIENCE:
             self._showing = None
             self._move_on()
-        return _PATIENCE / 4
+        self._flush_terminal()
+        return _PATIENCE / 4 if self._waiting else None
 
     def flush(self) -> None:
         while self._waiting:
             self._showing = None
             self._move_on()
+        self._flush_terminal()
 
     def guarded(self, tell: Callable[[], object]) -> None:
         """A hook that raises ends the session, as it does in a serial run."""
-        if self._is_broken:
-            return
         try:
             tell()
         except BaseException as error:
-            self._replay.stop, self._is_broken = error, True
+            self._replay.stop = self._replay.stop or error
         if self._replay.stop or self._session.shouldfail or self._session.shouldstop:
             self._runner.stop_early()
+
+    def _flush_terminal(self) -> None:
+        self._holds_flushes = False
+        self.guarded(partial(private.hold_terminal_flushes, self._session.config, False))
 
     def _show(self, result: Result, tell: Callable[[], object]) -> None:
         if not self._by_file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import warnings
 from collections.abc import Generator
 from contextlib import suppress
@@ -65,7 +66,6 @@ def take_over(config: pytest.Config, flags: dict[str, object]) -> None:
     is_stepwise = any(getattr(options, f"stepwise{suffix}", 0) for suffix in ("", "_skip", "_reset"))
     if is_stepwise or ("processes" not in flags and settings.processes is None):
         settings = settings.replace(processes=1)
-    native.prepare_imports(settings)
     config.pluginmanager.register(_PluginSession(config, settings), OWN_SESSION)
 
 
@@ -75,6 +75,7 @@ class _PluginSession(OwnSession):
 
         self._process = supervise(config)
         super().__init__(is_silent=False, on_import=self._process.note_import if self._process else None)
+        native.prepare_imports(settings)
         self._settings = settings
         self._names = XdistNames(config, native.process_count(settings))
         self._order: dict[str, int] = {}
@@ -107,6 +108,8 @@ class _PluginSession(OwnSession):
         asks_for_order = any(getattr(options, name, False) for name in ("failedfirst", "newfirst"))
         may_reorder = runner.configuration.processes != 1 and not asks_for_order
         result = conductor.run(root, history.durations if history and may_reorder else None)
+        if self._process is not None:
+            gc.freeze()  # pytest ends by searching for garbage that tests left, and none ran here.
         if history is not None:
             history.record(result, partial=len(session.items) != collected or bool(runner.report.cancelled))
         self._conclude(conductor, runner.report)

@@ -11,6 +11,7 @@ import pytest
 
 from paramixel.adapters.pytest import private
 from paramixel.model.errors import Interrupted
+from paramixel.model.stop import timed_out
 
 if TYPE_CHECKING:
     from paramixel.worker.frame import Frame
@@ -28,7 +29,7 @@ class Interrupts:
             yield
         except Interrupted as error:
             self.retire()
-            _fail(error)
+            _fail(error, self._limit())
         finally:
             self._end_stray_process()
 
@@ -40,7 +41,7 @@ class Interrupts:
             names = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
             if "_callTestMethod" in names or "_callSetUp" in names:
                 private.finish_test_case(item, "_callTestMethod" in names)
-            _fail(error)
+            _fail(error, self._limit())
         finally:
             self._end_stray_process()
 
@@ -52,12 +53,16 @@ class Interrupts:
         except Interrupted as error:
             self.retire()
             private.run_abandoned_finalizers(item.session, pending)
-            _fail(error)
+            _fail(error, self._limit())
 
     def retire(self) -> None:
         """A fixture is half made or half gone, and pytest cannot recover from that."""
         worker = self.frame.worker
         worker.spent = worker.commons is not None
+
+    def _limit(self) -> float | None:
+        """An isolated process is not told why it was interrupted. A cancelled test is never reported."""
+        return self.frame.action.time_limit or self.frame.configuration.timeout
 
     def _end_stray_process(self) -> None:
         """The test has forked and come back in both. The copy must not tear the fixtures down."""
@@ -73,7 +78,7 @@ def _is_plumbing(entry: TracebackType) -> bool:
     return _module_of(entry).partition(".")[0] in ("_pytest", "pluggy", "paramixel")
 
 
-def _fail(error: Interrupted) -> NoReturn:
+def _fail(error: Interrupted, limit: float | None) -> NoReturn:
     __tracebackhide__ = True
     entry = error.__traceback__
     while entry is not None and _is_plumbing(entry):
@@ -83,4 +88,5 @@ def _fail(error: Interrupted) -> NoReturn:
         if _module_of(entry.tb_next) == "paramixel.worker.life":
             entry.tb_next = None  # The signal handler.
         entry = entry.tb_next
-    raise pytest.fail.Exception(str(error)).with_traceback(error.__traceback__) from None
+    message = timed_out((), limit, 0.0).message if limit else str(error)
+    raise pytest.fail.Exception(message).with_traceback(error.__traceback__) from None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Generator
 
 import pytest
+
+from paramixel.adapters.pytest import xdist_fixtures
 
 OWN_SESSION = "paramixel-session"
 """The name of the plugin that runs this session, whether in the parent or in a spawned worker."""
@@ -59,7 +60,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", line)
     if not hasattr(config.option, "numprocesses"):
         config.addinivalue_line("markers", "xdist_group(name): tests of one name run in one worker.")
-        config.pluginmanager.register(_InPlaceOfXdist())
+        config.pluginmanager.register(xdist_fixtures)
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
@@ -72,15 +73,3 @@ def pytest_make_collect_report(
 
         add_factories(collector, report)
     return report
-
-
-class _InPlaceOfXdist:
-    @pytest.fixture(scope="session")
-    def worker_id(self, request: pytest.FixtureRequest) -> str:
-        """The worker's name, such as gw0, or "master" in a serial run."""
-        return str(getattr(request.config, "workerinput", {}).get("workerid", "master"))
-
-    @pytest.fixture(scope="session")
-    def testrun_uid(self, request: pytest.FixtureRequest) -> str:
-        """An id that is the same in every worker of one run."""
-        return str(getattr(request.config, "workerinput", {}).get("testrunuid") or os.urandom(16).hex())

@@ -65,6 +65,8 @@ def junit_family(config: pytest.Config) -> str | None:
 
 def replace_junit(config: pytest.Config, stand_in: Any) -> None:
     config.stash[xml_key] = stand_in
+    if not stand_in:
+        del config.stash[xml_key]
 
 
 def add_to_junit(config: pytest.Config, nodeid: str | None, name: str, value: str) -> None:
@@ -97,6 +99,16 @@ def failure_text(item: pytest.Item, message: str, stack: str) -> Any:
 def redirect_terminal(config: pytest.Config, file: TextIO) -> None:
     if config.pluginmanager.has_plugin("terminalreporter"):
         config.get_terminal_writer()._file = file
+
+
+def hold_terminal_flushes(config: pytest.Config, hold: bool) -> None:
+    """pytest flushes twice for each test, and results come in hundreds."""
+    if config.pluginmanager.has_plugin("terminalreporter"):
+        writer = config.get_terminal_writer()
+        if hold:
+            vars(writer)["flush"] = lambda: None
+        elif vars(writer).pop("flush", None):
+            writer.flush()
 
 
 def replace_global_capture(config: pytest.Config, capture: Any) -> list[int]:
@@ -178,6 +190,15 @@ def _requesting(item: pytest.Item) -> Iterator[Any]:
         del state.stack[item]
         item._request = False  # type: ignore[attr-defined]
         _finalize(own)
+
+
+def shares_set_up(item: pytest.Item) -> bool:
+    """False when it is certain that `set_up_wider_scopes` has nothing to do."""
+    info = getattr(item, "_fixtureinfo", None)
+    return item.parent not in item.session._setupstate.stack or any(
+        definitions[-1].scope != "function"
+        for definitions in (info.name2fixturedefs.values() if info else ())
+    )
 
 
 def set_up_wider_scopes(item: pytest.Item) -> list[Any]:

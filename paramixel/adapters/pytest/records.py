@@ -13,7 +13,7 @@ PLAIN, REPORT, WARNING, JUNIT, STOP = range(5)
 Record = tuple[Any, ...]
 """Its kind, then:
 
-PLAIN: when, duration, start, stop. For a passing report that holds nothing else.
+PLAIN: location, when, duration, start, stop. For a passing report that holds nothing else.
 REPORT: a pickled report.
 WARNING: the pickled warning or None, its text, its class name, the file, the line number, the line.
 JUNIT: a node id or None, a name, a value.
@@ -31,7 +31,7 @@ def pack_report(report: pytest.TestReport, *, same_keywords: bool) -> Record:
         and type(report) is pytest.TestReport
         and len(vars(report)) == _PLAIN_FIELDS
     ):
-        return PLAIN, report.when, report.duration, report.start, report.stop
+        return PLAIN, report.location, report.when, report.duration, report.start, report.stop
     if data := _pickled(report):
         return REPORT, data
     # A plugin or a test has attached something that cannot travel. Its text can.

@@ -37,7 +37,7 @@ class Replay:
         reports = self._reports(item, records)
         if result.status is FAILED:
             reports = self._with_failure(item, result, reports)
-        hook, nodeid, location = self._hook_for(item), item.nodeid, item.location
+        hook, nodeid, location = self._hook_for(item), item.nodeid, (reports or [item])[0].location
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         for record in records:
             if record[0] == JUNIT:
@@ -84,7 +84,7 @@ class Replay:
         # Since pytest 9.2 a report would otherwise parse the text of the id.
         id: Any = item.nodeid if isinstance(getattr(item, "id", ""), str) else item.id
         return [
-            pytest.TestReport(id, item.location, keywords, "passed", None, record[1], (), *record[2:])  # type: ignore[arg-type]
+            pytest.TestReport(id, record[1], keywords, "passed", None, record[2], (), *record[3:])  # type: ignore[arg-type]
             if record[0] == PLAIN
             else loads(record[1])
             for record in records
@@ -99,8 +99,12 @@ class Replay:
             return reports
         now = time.time()
         if not reports:
-            reports = self._reports(item, [(PLAIN, when, 0.0, now, now) for when in ("setup", "teardown")])
-        [failure] = self._reports(item, [(PLAIN, "call", result.duration, now - result.duration, now)])
+            reports = self._reports(
+                item, [(PLAIN, item.location, when, 0.0, now, now) for when in ("setup", "teardown")]
+            )
+        [failure] = self._reports(
+            item, [(PLAIN, item.location, "call", result.duration, now - result.duration, now)]
+        )
         failure.outcome = "failed"
         failure.longrepr = private.failure_text(item, result.message, result.traceback)
         outputs = ("stdout", result.stdout), ("stderr", result.stderr)

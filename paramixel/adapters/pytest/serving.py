@@ -147,3 +147,4 @@ class _SpawnedSession(OwnSession):
         self.has_served = True
         self._service.in_session(session, items)
         private.redirect_terminal(session.config, self.nowhere)
+        private.replace_junit(session.config, None)

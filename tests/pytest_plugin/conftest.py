@@ -1,0 +1,141 @@
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from tests.helpers import PATIENCE, Log, is_gone, wait_until
+
+PRELUDE = """\
+import ctypes, os, signal, sys, time
+import pytest
+from notes import log, segfault, wait_for
+"""
+NOTES = """\
+import ctypes, os, time
+
+LOG = os.path.join(os.path.dirname(__file__), "log")
+
+def log(line):
+    descriptor = os.open(LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    os.write(descriptor, f"{line}\\n".encode())
+    os.close(descriptor)
+
+def wait_for(line):
+    while not os.path.exists(LOG) or line not in open(LOG).read().splitlines():
+        time.sleep(0.005)
+
+def segfault():
+    ctypes.string_at(0)
+"""
+PYTEST = (sys.executable, "-m", "pytest")
+PARAMIXEL = (sys.executable, "-m", "paramixel")
+
+
+class Outcome:
+    def __init__(self, code, output):
+        self.code, self.output = code, output
+
+    def __repr__(self):
+        return f"exit code {self.code}\n{self.output}"
+
+    def __contains__(self, text):
+        return text in self.output
+
+    @property
+    def counts(self):
+        """From pytest's last line."""
+        last = [line for line in self.output.splitlines() if re.search(r" in [\d.]+s", line)][-1]
+        return {
+            word.rstrip("s"): int(count)
+            for count, word in re.findall(r"(\d+) ([a-z][a-z ]*?)(?=,| in)", last)
+        }
+
+
+class Suite:
+    """A project in a folder, run by real commands. Only the plugins that a test names are loaded."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.log = Log(folder / "log")
+        self.plugins = ["paramixel"]
+        self.environment = {}
+        (folder / "notes.py").write_text(NOTES)
+        (folder / "pytest.ini").write_text("[pytest]\npythonpath = .\n")
+        (folder / "tmp").mkdir()
+
+    def write(self, **files):
+        for name, text in files.items():
+            path = self.folder / f"{name}.py"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(PRELUDE + textwrap.dedent(text))
+
+    def start(self, *command, **options):
+        environment = {
+            **os.environ,
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_ADDOPTS": " ".join(f"-p {name}" for name in self.plugins),
+            "PYTEST_DEBUG_TEMPROOT": str(self.folder / "tmp"),
+            "COLUMNS": "200",
+            **self.environment,
+        }
+        environment = {k: v for k, v in environment.items() if not k.startswith("PYTEST_XDIST")}
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            start_new_session=True,
+            **options,
+        )
+
+    def finish(self, process):
+        try:
+            output, _ = process.communicate(timeout=PATIENCE)
+        except subprocess.TimeoutExpired:
+            for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                each.kill()
+            raise
+        return Outcome(process.returncode, output)
+
+    def command(self, *command):
+        return self.finish(self.start(*command))
+
+    def serial(self, *arguments):
+        return self.command(*PYTEST, *arguments)
+
+    def run(self, *arguments, processes=2):
+        return self.serial("--processes", str(processes), *arguments)
+
+    def paramixel(self, *arguments):
+        return self.command(*PARAMIXEL, *arguments)
+
+    def take_log(self):
+        lines = self.log.lines()
+        (self.folder / "log").write_text("")
+        return lines
+
+    def junit(self, name="junit.xml"):
+        """What each test case holds, by its name."""
+        cases = ElementTree.parse(self.folder / name).iter("testcase")
+        return sorted(
+            (case.get("classname"), case.get("name"), [(part.tag, part.get("message")) for part in case])
+            for case in cases
+        )
+
+    def assert_logged_processes_are_gone(self):
+        pids = [int(line.split()[1]) for line in self.log.lines() if line.startswith("pid ")]
+        assert pids
+        wait_until(lambda: all(map(is_gone, pids)))
+
+
+@pytest.fixture
+def suite(tmp_path):
+    return Suite(tmp_path)

@@ -1,0 +1,163 @@
+import json
+
+import pytest
+
+ALONE = """
+def alone():
+    os.mkdir("held"); time.sleep(0.02); os.rmdir("held")
+"""
+
+
+@pytest.mark.parametrize("with_xdist", [False, True])
+def test_xdists_names_work(suite, with_xdist, start_method):
+    suite.plugins += ["xdist"] * with_xdist
+    test = """
+    def test_it(worker_id, testrun_uid, request):
+        assert worker_id == os.environ["PYTEST_XDIST_WORKER"] == request.config.workerinput["workerid"]
+        assert os.environ["PYTEST_XDIST_WORKER_COUNT"] == "2"
+        assert testrun_uid == os.environ["PYTEST_XDIST_TESTRUNUID"]
+        log(worker_id); log(testrun_uid); wait_for("gw0"); wait_for("gw1")
+    """
+    suite.write(test_a=test, test_b=test)
+    assert suite.run("--start-method", start_method).code == 0
+    assert len(set(suite.log.lines())) == 3
+
+
+def test_a_serial_run_is_the_master(suite):
+    suite.write(test_a="def test_it(worker_id, testrun_uid): assert worker_id == 'master' and testrun_uid")
+    assert suite.serial().code == suite.run(processes=0).code == 0
+
+
+def test_a_workers_name_that_is_read_on_import_is_its_own(suite):
+    suite.write(
+        conftest="DATABASE = os.getenv('PYTEST_XDIST_WORKER', 'main')",
+        test_a="from conftest import DATABASE\ndef test_it(worker_id): assert DATABASE == worker_id",
+    )
+    outcome = suite.run("-v")
+    assert outcome.code == 0
+    assert "by spawn, since PYTEST_XDIST_WORKER was read on import" in outcome
+
+
+def test_plugins_can_add_to_the_worker_input(suite, start_method):
+    suite.plugins.append("xdist")
+    suite.write(
+        conftest="def pytest_configure_node(node): node.workerinput['port'] = node.gateway.id + '-port'",
+        test_a="def test_it(request): assert request.config.workerinput['port'] == 'gw0-port'",
+    )
+    assert suite.run("--start-method", start_method).code == 0
+
+
+def test_an_xdist_group_stays_in_one_worker(suite):
+    tests = """
+    @pytest.mark.xdist_group(name="db")
+    @pytest.mark.parametrize("n", range(5))
+    def test_it(n, worker_id): log(worker_id); time.sleep(0.01)
+    """
+    suite.write(test_a=tests, test_b=tests, test_c=tests)
+    assert suite.run("--split=test", "--strict-markers").counts == {"passed": 15}
+    assert len(set(suite.log.lines())) == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--split=test", "--start-method=spawn"], ["--isolate"]])
+def test_holders_of_a_lock_never_overlap(suite, flags):
+    tests = """
+@pytest.mark.exclusive("{}")
+@pytest.mark.exclusive("{}")
+@pytest.mark.parametrize("n", range(4))
+def test_it(n): alone()
+@pytest.mark.exclusive("disk")
+def test_dies(): segfault()
+"""
+    suite.write(test_a=ALONE + tests.format("disk", "net"), test_b=ALONE + tests.format("net", "disk"))
+    assert suite.run(*flags).counts == {"passed": 8, "failed": 2}
+
+
+def test_the_marks_of_timeout_and_forked_work_without_those_plugins(suite):
+    suite.write(
+        test_a="""
+        seen = []
+        @pytest.mark.timeout(0.2, method="thread")
+        def test_hangs(): time.sleep(600)
+        @pytest.mark.forked
+        def test_dirties(): seen.append(1)
+        def test_clean(): assert not seen
+        """
+    )
+    assert suite.run("--strict-markers", processes=1).counts == {"passed": 2, "failed": 1}
+
+
+@pytest.mark.parametrize("method", ["signal", "thread"])
+def test_pytest_timeout_works_beside_it(suite, method):
+    suite.plugins += ["timeout", "xdist"]
+    suite.write(test_a="@pytest.mark.timeout(0.2)\ndef test_hangs(): time.sleep(600)\ndef test_fine(): pass")
+    outcome = suite.run("--time-limit=60", "--timeout=50", f"--timeout-method={method}")
+    assert outcome.counts == {"passed": 1, "failed": 1}
+
+
+@pytest.mark.parametrize(
+    ("flags", "test", "message"),
+    [
+        (["--processes=2", "-n2"], "", "--processes and pytest-xdist's -n both start workers"),
+        (["--processes=many"], "", "--processes must be 'auto' or a whole number"),
+        (["--time-limit=soon"], "", "--time-limit must be a number of seconds"),
+        (["--shard=3/2"], "", "--shard must be K/N"),
+        (
+            ["--isolate"],
+            "@pytest.mark.time_limit('x')",
+            "test_a.py::test_it: the time_limit mark needs a number",
+        ),
+        (["--isolate"], "@pytest.mark.exclusive", "test_a.py::test_it: in the exclusive mark"),
+    ],
+)
+def test_bad_input_gets_one_clear_error(suite, flags, test, message):
+    suite.plugins.append("xdist")
+    suite.write(test_a=f"{test}\ndef test_it(): pass")
+    outcome = suite.serial(*flags)
+    assert outcome.code == 4
+    assert message in outcome and "Traceback" not in outcome
+
+
+def test_limits_come_from_pyproject_too(suite):
+    (suite.folder / "pyproject.toml").write_text("[tool.paramixel]\ntimeout = 0.2\n")
+    suite.write(test_a="def test_it(): time.sleep(600)")
+    assert "timed out after 0.2s" in suite.run()
+
+
+def test_shards_run_each_test_once_whatever_the_order_and_the_cache(suite):
+    tests = """
+    import random
+    @pytest.mark.parametrize("n", random.sample(range({0}), {0}))
+    def test_it(n, request): log(request.node.nodeid); assert n
+    """
+    suite.write(test_a=tests.format(30), test_b=tests.format(3), test_c=tests.format(4))
+    shards = []
+    for number, flags in enumerate([[], ["--processes=2"], ["--processes=2", "--start-method=spawn"]], 1):
+        suite.serial(f"--shard={number}/3", *flags)
+        shards.append(suite.take_log())
+    everything = [id for shard in shards for id in shard]
+    assert len(everything) == len(set(everything)) == 37
+    assert all(shards)
+    for number, shard in enumerate(shards, 1):
+        suite.serial(f"--shard={number}/3", "--lf")
+        assert set(suite.take_log()) <= set(shard)
+
+
+def test_shards_are_balanced_by_a_report_and_their_reports_merge(suite):
+    suite.write(test_slow="def test_it(): time.sleep(0.3); log('slow')")
+    suite.write(**{f"test_{n}": "def test_it(): log('quick')" for n in range(4)})
+    suite.run("--paramixel-report=earlier.json")
+    suite.take_log()
+    shards = []
+    for number in (1, 2):
+        suite.run(
+            f"--shard={number}/2", "--shard-durations=earlier.json", f"--paramixel-report={number}.json"
+        )
+        shards.append(suite.take_log())
+    assert sorted(shards) == [["quick"] * 4, ["slow"]]
+    assert suite.paramixel("report", "1.json", "2.json", "--report", "all.json").code == 0
+    assert json.loads((suite.folder / "all.json").read_text())["counts"]["passed"] == 5
+
+
+def test_an_empty_shard_passes(suite):
+    suite.write(test_a="def test_it(): pass")
+    assert [suite.run(f"--shard={number}/2").code for number in (1, 2)] == [0, 0]

@@ -1,0 +1,167 @@
+import json
+import sys
+
+import pytest
+
+MIXED = """
+import unittest
+import paramixel as px
+
+def test_passes(answer): assert answer == 42
+def test_fails(answer): print("some output"); assert answer == 41
+def test_crashes(): segfault()
+@pytest.mark.xfail
+def test_expected(): assert False
+@pytest.mark.skipif(True, reason="not today")
+def test_skips(): pass
+
+class TestUnit(unittest.TestCase):
+    @px.tag("unit")
+    def test_it(self): pass
+
+@px.action_factory
+def codec(): return px.Sequential("codec", [px.Noop("decodes"), px.Noop("encodes")])
+"""
+STATUSES = {
+    "tests/test_a.py::test_passes": "passed",
+    "tests/test_a.py::test_fails": "failed",
+    "tests/test_a.py::test_crashes": "failed",
+    "tests/test_a.py::test_expected": "passed",
+    "tests/test_a.py::test_skips": "skipped",
+    "tests/test_a.py::TestUnit::test_it": "passed",
+    "codec/decodes": "passed",
+    "codec/encodes": "passed",
+}
+
+
+@pytest.fixture
+def mixed(suite):
+    suite.plugins = []
+    suite.write(**{"tests/test_a": MIXED, "conftest": "@pytest.fixture\ndef answer(): return 42"})
+    return suite
+
+
+def run(suite, *arguments):
+    """The outcome, and the status of each test."""
+    outcome = suite.paramixel("run", "--report", "report.json", *arguments)
+    nodes = [json.loads((suite.folder / "report.json").read_text())["root"]]
+    for node in nodes:
+        nodes += node.get("children", [])
+    return outcome, {node["id"]: node["status"] for node in nodes[1:] if not node.get("children")}
+
+
+@pytest.mark.parametrize("flags", [["--start-method=fork"], ["--start-method=spawn"], ["--isolate"]])
+def test_everything_runs_through_pytest_with_our_console(mixed, flags):
+    outcome, statuses = run(mixed, *flags)
+    assert (outcome.code, statuses) == (1, STATUSES)
+    assert outcome.output.rstrip().endswith("8 tests: 5 passed, 2 failed (1 crashed), 1 skipped")
+    assert "assert 42 == 41" in outcome and "some output" in outcome and "not today" in outcome
+    assert "test session starts" not in outcome
+
+
+@pytest.mark.parametrize(
+    ("arguments", "names"),
+    [
+        (["tests/test_a.py::test_passes"], ["test_passes"]),
+        (["codec/encodes"], ["encodes"]),
+        (["codec/encodes", "tests/test_a.py::TestUnit"], ["encodes", "test_it"]),
+        (["tests.test_a.test_passes"], ["test_passes"]),
+        (["-k", "decodes or expected"], ["decodes", "test_expected"]),
+        (["--tag", "unit|xfail"], ["test_expected", "test_it"]),
+        (["--class", "Unit", "-n0"], ["test_it"]),
+    ],
+)
+def test_selection(mixed, arguments, names):
+    mixed.environment["PYTHONPATH"] = str(mixed.folder)
+    outcome, statuses = run(mixed, *arguments)
+    assert sorted(id.replace("::", "/").rpartition("/")[2] for id in statuses) == names, outcome
+    assert outcome.code == 0
+
+
+def test_last_failed_shards_and_list(mixed):
+    run(mixed)
+    assert set(run(mixed, "--last-failed")[1]) == {id for id in STATUSES if STATUSES[id] == "failed"}
+    shards = [id for number in (1, 2) for id in run(mixed, f"--shard={number}/2")[1]]
+    assert sorted(shards) == sorted(STATUSES)
+    assert set(mixed.paramixel("list").output.split()) > set(STATUSES)
+    assert mixed.paramixel("run", "-k", "nothing").code == 5
+    assert mixed.paramixel("run", "codec/nothing").code == 2
+    assert mixed.paramixel("run", "tests/test_a.py::nothing").code == 2
+
+
+def test_retries_limits_and_fail_fast(suite):
+    suite.write(
+        test_a="""
+        @pytest.fixture
+        def row():
+            yield; log("down")
+        def test_flaky(row):
+            if not os.path.exists("tried"):
+                open("tried", "w").close(); time.sleep(600)
+        def test_fails(): assert False
+        def test_never(): log("never")
+        """
+    )
+    outcome, statuses = run(suite, "--retries=1", "--timeout=0.5", "--fail-fast", "-n1")
+    assert list(statuses.values()) == ["passed", "failed", "skipped"]
+    assert "1 flaky" in outcome
+    assert suite.log.lines() == ["down", "down"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("test_b", "import nothing_of_the_kind"),
+        ("test_b", "segfault()"),
+        ("conftest", "import nothing_of_the_kind"),
+    ],
+)
+def test_a_collection_error_exits_2_and_names_the_file(suite, file, text):
+    suite.write(test_a="def test_it(): log('ran')", **{file: text})
+    outcome = suite.paramixel("run")
+    assert outcome.code == 2
+    assert f"{file}.py" in outcome
+    assert suite.log.lines() == []
+
+
+def test_nothing_is_left_out(suite):
+    suite.write(
+        test_a="def test_it(): pass",
+        test_gpu="pytest.importorskip('nothing_of_the_kind')\ndef test_it(): pass",
+        tests_more="import unittest\nclass Old(unittest.TestCase):\n    def test_it(self): pass",
+    )
+    expected = {
+        "test_a.py::test_it": "passed",
+        "test_gpu.py": "skipped",
+        "tests_more.py::Old::test_it": "passed",
+    }
+    assert run(suite)[1] == run(suite, "--start-method=spawn")[1] == expected
+
+
+def test_a_late_teardown_error_or_a_hook_can_fail_the_run(suite):
+    suite.write(
+        conftest="@pytest.fixture(scope='session')\ndef db():\n    yield\n    1 / 0",
+        test_a="def test_a(db): log('a'); wait_for('b')",
+        test_b="def test_b(): log('b'); wait_for('a')",
+    )
+    outcome = suite.paramixel("run", "-n2")
+    assert outcome.code == 1
+    assert "a teardown after test_a.py::test_a failed" in outcome
+    suite.write(conftest="def pytest_sessionfinish(session): session.exitstatus = 1", test_a="")
+    assert suite.paramixel("run").code == 1
+
+
+def test_the_projects_own_pytest_flags_do_not_get_in_the_way(suite):
+    suite.plugins += ["xdist"]
+    (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\naddopts = -n 2 --processes 2\n")
+    suite.write(test_a="def test_it(): log('ran')")
+    assert suite.paramixel("run").code == 0
+    assert suite.log.lines() == ["ran"]
+
+
+def test_without_pytest_it_says_to_install_it(suite):
+    (suite.folder / "test_a.py").write_text("def test_it(): pass")
+    program = "import sys; sys.modules['pytest'] = None; from paramixel.__main__ import main; main()"
+    outcome = suite.command(sys.executable, "-c", program, "run")
+    assert outcome.code == 2
+    assert "test_a.py" in outcome and "pip install 'paramixel[pytest]'" in outcome
