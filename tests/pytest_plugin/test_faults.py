@@ -1,4 +1,5 @@
 import os
+import shlex
 import signal
 import sys
 
@@ -320,7 +321,11 @@ def test_threads_from_an_import_make_auto_spawn(suite):
 
 
 def test_workers_get_their_share_of_threads_and_their_own_random_numbers(suite):
-    test = "import random\nlimit = os.environ['OMP_NUM_THREADS']\ndef test_it(): log(random.random()); log({!r}); wait_for({!r})"
+    test = """
+    import random
+    limit = os.environ["OMP_NUM_THREADS"]
+    def test_it(): log(random.random()); log({!r}); wait_for({!r})
+    """
     suite.write(test_a=test.format("a", "b"), test_b=test.format("b", "a"))
     assert suite.run().code == 0
     assert len(set(suite.log.lines())) == 4
@@ -337,7 +342,8 @@ def test_strict_interpreter_flags_find_nothing_of_ours(suite, start_method):
 
 def test_a_closed_pipe_ends_the_run_without_a_traceback_of_ours(suite):
     suite.write(test_a="def test_it(): log(f'pid {os.getpid()}'); wait_for('closed')")
-    script = f"{{ {' '.join(PYTEST)} --processes=1 -v; }} | {{ head -1; while [ ! -s log ]; do sleep 0.01; done; exec <&-; echo closed >> log; }}"
+    reader = "head -1; while [ ! -s log ]; do sleep 0.01; done; exec <&-; echo closed >> log"
+    script = f"{shlex.join(PYTEST)} --processes=1 -v | {{ {reader}; }}"
     outcome = suite.command("sh", "-c", script)
     assert "paramixel" not in outcome
     suite.assert_logged_processes_are_gone()

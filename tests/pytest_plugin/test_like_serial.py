@@ -75,6 +75,8 @@ def test_names(text): pass
 class TestUnit(unittest.TestCase):
     def test_it(self): self.assertEqual(1, 2)
 
+def test_ends_the_module(): pass
+
 def double(n):
     '''
     >>> double(2)
@@ -101,6 +103,36 @@ def test_the_output_and_the_junit_file_are_the_same(suite, flags):
     text = (suite.folder / "junit.xml").read_text()
     assert '<property name="count" value="3"' in text
     assert '<property name="machine" value="test rig"' in text
+
+
+def test_objects_whose_classes_only_a_worker_has_arrive_as_text(suite):
+    suite.write(
+        test_a="""
+        import warnings
+        def test_it(tmp_path, monkeypatch, record_property):
+            (tmp_path / "made.py").write_text("class Made(UserWarning): pass")
+            monkeypatch.syspath_prepend(tmp_path)
+            from made import Made
+            record_property("made", Made("property")); warnings.warn(Made("warning"))
+        """
+    )
+    outcome = suite.run("--junitxml=junit.xml")
+    assert outcome.code == 0
+    assert "Made: warning" in outcome
+    assert 'name="made" value="property"' in (suite.folder / "junit.xml").read_text()
+
+
+def test_stepwise_stops_at_the_first_failure_and_goes_on_from_it(suite):
+    suite.write(test_a="def test_a(): pass\ndef test_b(): assert False\ndef test_c(): assert False")
+    assert suite.run("--sw").counts == {"passed": 1, "failed": 1}
+    assert suite.run("--sw").counts == {"failed": 1, "deselected": 1}
+
+
+def test_pytests_own_plugins_may_be_turned_off(suite, start_method):
+    suite.write(test_a="def test_a(): print('heard')\ndef test_b(): segfault()")
+    names = "terminal", "capture", "cacheprovider", "tmpdir", "legacypath", "warnings", "logging", "junitxml"
+    outcome = suite.run("--isolate", "--start-method", start_method, *(f"-pno:{name}" for name in names))
+    assert (outcome.code, outcome.output) == (1, "heard\n")
 
 
 def test_subtests(suite):

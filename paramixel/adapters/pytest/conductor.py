@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -15,7 +14,7 @@ from paramixel.adapters.pytest import private, run_fixtures
 from paramixel.adapters.pytest.execution import LATE_TEARDOWN
 from paramixel.adapters.pytest.feed import Feed
 from paramixel.adapters.pytest.invocation import Invocation
-from paramixel.adapters.pytest.records import REPORT
+from paramixel.adapters.pytest.records import REPORT, unpack_report
 from paramixel.adapters.pytest.replay import Replay
 from paramixel.adapters.pytest.serving import WORKER_INPUT, Brief, Service
 from paramixel.adapters.pytest.tree import build_tree, by_id, ids_by_group
@@ -101,9 +100,10 @@ class Conductor:
         settings, options = self._configuration, self.session.config.option
         if settings.start_method == "auto" and self._names.worker_name_was_read:
             settings = settings.replace(start_method="spawn")
+        is_stepwise = getattr(options, "stepwise", False) and not options.stepwise_skip
         settings = settings.replace(
-            capture=getattr(options, "capture", "fd") == "fd" and settings.capture,
-            fail_fast=settings.fail_fast or options.maxfail == 1,
+            capture=getattr(options, "capture", "no") == "fd" and settings.capture,
+            fail_fast=settings.fail_fast or options.maxfail == 1 or is_stepwise,
             pdb=False,
             processes=0 if settings.pdb else settings.processes,
         )
@@ -159,7 +159,7 @@ class Conductor:
 
     def _late_teardown(self, id: str, records: list[Any]) -> None:
         for record in records:
-            if record[0] == REPORT and (report := pickle.loads(record[1])).failed:
+            if record[0] == REPORT and (report := unpack_report(record)).failed:
                 self.late_failures.append(f"a teardown after {id} failed\n{report.longreprtext}")
                 self._runner.report.errors.append(self.late_failures[-1])
         if self._runner.configuration.processes:

@@ -23,8 +23,8 @@ class Recorder:
         self._config = config = session.config
         self.begin(None)
         if is_sole_listener:
-            # The session counts failures for --maxfail, and live logs need to know the phase.
-            spare = session, config.pluginmanager.get_plugin("logging-plugin")
+            # --maxfail and --stepwise must stop this worker at once, and live logs need to know the phase.
+            spare = session, *map(config.pluginmanager.get_plugin, ("stepwiseplugin", "logging-plugin"))
             for name in _REPORTING_HOOKS:
                 private.silence_hook(config, name, spare)
             if junit_family:

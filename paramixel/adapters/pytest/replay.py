@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from _pickle import loads
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,16 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from paramixel.adapters.pytest import private
-from paramixel.adapters.pytest.records import JUNIT, PLAIN, REPORT, STOP, WARNING, Record, unpack_warning
+from paramixel.adapters.pytest.records import (
+    JUNIT,
+    PLAIN,
+    REPORT,
+    STOP,
+    WARNING,
+    Record,
+    unpack_report,
+    unpack_warning,
+)
 from paramixel.model.status import ABORTED, FAILED
 
 if TYPE_CHECKING:
@@ -36,8 +44,12 @@ class Replay:
             return
         reports = self._reports(item, records)
         if result.status is FAILED:
+            if [report.when for report in reports[-2:]] == ["teardown"] * 2 and reports[-2].passed:
+                # An isolated test's own teardown, and then its worker's. To pytest they are one.
+                reports[-1].sections[:0] = reports.pop(-2).sections
             reports = self._with_failure(item, result, reports)
-        hook, nodeid, location = self._hook_for(item), item.nodeid, (reports or [item])[0].location
+        hook, nodeid = self._hook_for(item), item.nodeid
+        location = reports[0].location if reports else item.location
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         for record in records:
             if record[0] == JUNIT:
@@ -86,7 +98,7 @@ class Replay:
         return [
             pytest.TestReport(id, record[1], keywords, "passed", None, record[2], (), *record[3:])  # type: ignore[arg-type]
             if record[0] == PLAIN
-            else loads(record[1])
+            else unpack_report(record)
             for record in records
             if record[0] <= REPORT
         ]
