@@ -51,8 +51,7 @@ def through_pytest(
 ) -> int:
     """A target that is neither a path nor a module is a result id, looked for in `search` and the default."""
     wanted, ids = _arguments_for(targets or [default_target()], Guard(on_import))
-    places = [place for place in (*search, default_target()) if ids and os.path.exists(place)]
-    arguments = [*_OPTIONS, *dict.fromkeys([*wanted, *map(os.path.abspath, places)])]
+    arguments = [*_OPTIONS, *(_widest([*wanted, *search, default_target()]) if ids else wanted)]
     if configuration.pdb or not configuration.capture:
         arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
     invocation = Invocation(os.getcwd(), tuple(arguments), (_OurFiles(),), is_silent=True)
@@ -81,6 +80,13 @@ def _arguments_for(targets: Sequence[str], guard: Guard) -> tuple[list[str], lis
         else:
             ids.append(target)
     return arguments, ids
+
+
+def _widest(places: list[str]) -> list[str]:
+    """The paths that lie in no other. Given both, pytest 8 may collect only the inner one."""
+    paths = {os.path.abspath(place.partition("::")[0]) for place in places}
+    inside = tuple(path + os.sep for path in paths)
+    return sorted(path for path in paths if os.path.exists(path) and not path.startswith(inside))
 
 
 class _OurFiles:

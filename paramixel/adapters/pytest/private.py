@@ -13,6 +13,7 @@ from _pytest._code.code import ReprEntryNative, ReprExceptionInfo, ReprFileLocat
 from _pytest.junitxml import xml_key
 from _pytest.runner import call_and_report
 from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
+from _pytest.unittest import TestCaseFunction
 from _pytest.warnings import catch_warnings_for_item
 
 Finalizers = list[Callable[[], object]]
@@ -182,6 +183,9 @@ def _requesting(item: pytest.Item) -> Iterator[Any]:
     state = item.session._setupstate
     state.setup(item.parent)  # type: ignore[arg-type]
     item._initrequest()  # type: ignore[attr-defined]
+    if pytest.version_tuple < (8, 2) and isinstance(item, TestCaseFunction):
+        # These versions bind even a class's fixtures to the instance that `setup` makes.
+        vars(item)["_testcase"] = item.cls(item.name)
     own: Finalizers = []
     state.stack[item] = (own, None)
     try:
