@@ -52,21 +52,41 @@ def test_with_no_worker_left_the_run_ends_and_local_teardown_runs(own_cluster, s
     assert suite.statuses("fatal", "inner", "never", "nor") == ["failed", "failed", "skipped", "skipped"]
     assert log.lines() == ["fatal", "after"]
     (error,) = suite.report()["errors"]
-    assert "no other is left" in str(error)
+    assert "no worker is left" in str(error)
 
 
 def test_the_loss_of_the_scheduler_ends_the_run(own_cluster, suite, log):
     cluster = own_cluster()
     suite.tree("px.Parallel('p', [stuck, stuck, px.Noop('never')])", "def stuck(): log('stuck'); hang()")
-    process = suite.start("run", "--dask", cluster.address, "--report", "out.json")
-    wait_until(lambda: len(log.lines()) == 2)
+    process = suite.start(
+        "run", "--dask", cluster.address, "--report", "out.json", env={"PARAMIXEL_SLOW": "0.2"}
+    )
+    slow = (line for line in process.stdout if "SLOW" in line)
+    assert next(slow) and next(slow)
     scheduler, *others = cluster.processes()
     scheduler.kill()
     assert suite.finish(process).returncode == 1
     assert suite.statuses("stuck") == ["failed"]
     assert suite.report()["counts"]["passed"] == 0
-    assert "no other is left" in str(suite.report()["errors"])
+    assert "the Dask scheduler was lost and no worker is left" in str(suite.report()["errors"])
     wait_until(lambda: all(is_gone(each.pid) for each in others) and not leftovers(cluster))
+
+
+def test_when_one_connection_breaks_nothing_is_given_to_another_worker(cluster, suite, log):
+    """The scheduler may have taken news of starts with it, so an action could run twice."""
+    suite.tree("px.Parallel('p', [stuck] * 4)", "def stuck(): log('stuck'); hang()")
+    process = suite.start("run", "--dask", cluster.address, "--report", "out.json")
+    wait_until(lambda: len(log.lines()) == 2)
+    script = f"""if True:
+        import distributed
+        def cut(dask_scheduler):
+            next(comm for comm, op in dask_scheduler._comms.items() if "paramixel" in str(op)).abort()
+        distributed.Client({cluster.address!r}).run_on_scheduler(cut)
+        """
+    suite.run("-c", script, program=[sys.executable])
+    assert suite.finish(process).returncode == 1
+    assert log.lines() == ["stuck"] * 2
+    assert "the connection to the Dask scheduler was lost" in str(suite.report()["errors"])
 
 
 def test_a_frozen_worker_is_lost_when_the_scheduler_gives_up_on_it(own_cluster, suite, log):

@@ -15,17 +15,19 @@ from select import POLLIN
 from tempfile import TemporaryDirectory
 
 import paramixel
-from paramixel.adapters.dask import messages
+from paramixel.adapters.dask import messages, packets
 from paramixel.adapters.dask.link import Link, Streams, wait
 from paramixel.adapters.dask.mirror import Mirror, load_spec
 from paramixel.adapters.dask.receipts import JournalWithReceipts
 from paramixel.driver import keepers
+from paramixel.model.events import Finished, Loading, Started, Stepped
 from paramixel.model.record import Record
 from paramixel.process import linux
 from paramixel.process.clock import clock
 
 _LOOK_EVERY = 0.05
 """For the few events that come with neither a bell nor a request for a receipt."""
+_NEED_NO_ANSWER = (Loading, Started, Stepped, Finished)
 _ALL_PERMITS = 2**16
 
 
@@ -64,12 +66,18 @@ class Agent:
             self._accept(ready)
             traffic = self._streams.collect(ready)
             # After the requests for a receipt were read and before they are sent, so each follows its start.
-            if self._site and (news := list(self._site.read(ready, everything=True))):
-                link.send(messages.Events([(number, self._mirror.going_home(each)) for number, each in news]))
-            link.send(*traffic)
+            self._pass_on_news(ready)
+            link.send(*(each for each in traffic if each.stream > 0))
+            link.ask_for_receipts([each for each in traffic if each.stream < 0])
             if link.descriptor in ready:
                 for order in [*link.receive(), *([messages.Close()] if link.ended else [])]:
                     self._obey(order)
+
+    def _pass_on_news(self, ready: set[int]) -> None:
+        if self._site and (news := list(self._site.read(ready, everything=True))):
+            can_wait = all(type(event) in _NEED_NO_ANSWER for _, event in news)
+            events = messages.Events([(number, self._mirror.going_home(event)) for number, event in news])
+            self._link.send(events, kind=packets.PATIENT if can_wait else packets.URGENT)
 
     def _descriptors(self) -> dict[int, int]:
         wanted = self._streams.descriptors() | {each.fileno(): POLLIN for each, _ in self._listeners}

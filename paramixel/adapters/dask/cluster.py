@@ -15,9 +15,10 @@ import cloudpickle
 from distributed.comm.core import connect
 from distributed.security import Security
 
-from paramixel.adapters.dask import tunnel
+from paramixel.adapters.dask import packets, tunnel
 from paramixel.model.errors import ConfigurationException
 
+cloudpickle.register_pickle_by_value(packets)
 cloudpickle.register_pickle_by_value(tunnel)
 
 

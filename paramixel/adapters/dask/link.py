@@ -8,6 +8,7 @@ from socket import socket
 from struct import Struct
 from typing import Any
 
+from paramixel.adapters.dask import packets
 from paramixel.adapters.dask.messages import Data
 
 _LENGTH = Struct("<Q")
@@ -48,7 +49,7 @@ class _Buffered:
             return b""
         except ConnectionError:
             data = b""
-        self.ended = not data
+        self.ended |= not data
         return data
 
 
@@ -57,17 +58,31 @@ class Link(_Buffered):
 
     def __init__(self, end: socket) -> None:
         super().__init__(end)
+        self.is_complete = False
+        """Whether it ended with the scheduler's word that nothing is missing."""
+        self._packets = bytearray()
         self._partial = bytearray()
 
-    def send(self, *messages: object) -> None:
+    def send(self, *messages: object, kind: int = packets.URGENT) -> None:
         if messages:
             body = pickle.dumps(messages, 5)
-            self.unsent += _LENGTH.pack(len(body)) + body
+            self.unsent += packets.pack(kind, _LENGTH.pack(len(body)) + body)
+
+    def ask_for_receipts(self, requests: list[Data]) -> None:
+        """They come back as they are, once all that was sent before is safe from the loss of this machine."""
+        for request in requests:
+            self.unsent += packets.pack(packets.RECEIPT, pickle.dumps(request[:], 5))
 
     def receive(self) -> list[Any]:
         buffer = self._partial
-        buffer += self.read()
         messages: list[Any] = []
+        self._packets += self.read()
+        for packet in packets.take(self._packets):
+            self.is_complete = packet[0] == packets.GONE
+            if packet[0] == packets.RECEIPT:
+                messages.append(Data(*pickle.loads(packet[packets.HEADER :])))
+            else:
+                buffer += packet[packets.HEADER :]
         while len(buffer) >= _LENGTH.size and len(buffer) >= (
             end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
         ):

@@ -93,8 +93,6 @@ class Machine:
                 self.workers.difference_update(
                     number for number, each in message.news if type(each) is Exited
                 )
-            case messages.Data() if message.stream < 0:
-                self.send(message)
             case messages.Data():
                 self._streams.deliver(message)
             case messages.Opened():

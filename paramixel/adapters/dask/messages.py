@@ -112,6 +112,6 @@ class Opened(Record):
 
 class Data(Record):
     stream: int
-    """Negative for a worker's requests for a receipt, which the parent just sends back."""
+    """Negative for a worker's requests for a receipt, which only go as far as the scheduler."""
     data: bytes
     """Empty once that end has closed."""

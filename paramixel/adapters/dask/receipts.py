@@ -1,4 +1,4 @@
-"""A remote worker runs no action until the parent knows that it has started.
+"""A remote worker runs no action until word of its start has left the machine, and reached the scheduler.
 
 At home the pipe outlives the worker. Here a start could go down with the machine, and the action would run
 again elsewhere, perhaps to bring down the next one.

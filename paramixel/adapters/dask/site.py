@@ -87,37 +87,45 @@ class DaskSite:
         return wanted
 
     def read(self, ready: set[int], everything: bool) -> Iterator[News]:
-        for machine in self.machines[:]:
-            machine.exchange(ready)
-            # The engine may reclaim as it hears this, and so bring more news or find the link ended.
-            while machine.news or (machine.link.ended and self._drop(machine)):
-                number, event = machine.news.popleft()
-                if type(event) is Exited:
-                    self._machine_of.pop(number, None)
-                if number != TRIAL:
-                    yield number, event
+        for each in self.machines:
+            each.exchange(ready)
+        # The engine may reclaim as it hears this, and so bring more news or find a link ended.
+        while machine := next((each for each in self.machines if each.news or each.link.ended), None):
+            yield from self._tell(machine)
+            if machine.link.ended:
+                self._drop(machine)
+                yield from self._tell(machine)
         if self._store_keeper is not None:
             yield from self._store_keeper.read(ready, everything)
         self._end_if_empty()
 
-    def _drop(self, machine: Machine) -> bool:
-        """Its link has ended. Says whether that made any news."""
-        if machine not in self.machines:
-            return False
+    def _tell(self, machine: Machine) -> Iterator[News]:
+        while machine.news:
+            number, event = machine.news.popleft()
+            if type(event) is Exited:
+                self._machine_of.pop(number, None)
+            if number != TRIAL:
+                yield number, event
+
+    def _drop(self, machine: Machine) -> None:
         machine.close()
         self.machines.remove(machine)
         self._count_slots()
         if self._closing:
-            return False
+            return
         reason = f"the Dask worker {machine.address} was lost"
+        if not machine.link.is_complete:
+            # We may not have heard of all that started there, so none of it can be given to another.
+            reason = "the connection to the Dask scheduler was lost"
+            for other in self.machines:
+                other.link.ended = True
         machine.news += [(number, Exited(MACHINE_LOST, reason, {})) for number in sorted(machine.workers)]
         machine.workers.clear()
-        if self.machines:
-            problem = Problem("warning", f"{reason}, so the run went on without it")
-        else:
-            problem = Problem("error", f"{reason} and no other is left, so nothing more could run on Dask")
-        machine.news.append((NOBODY, problem))
-        return True
+        if not self.machines:
+            message = f"{reason} and no worker is left, so nothing more could run on Dask"
+            machine.news.append((NOBODY, Problem("error", message)))
+        elif machine.link.is_complete:
+            machine.news.append((NOBODY, Problem("warning", f"{reason}, so the run went on without it")))
 
     def _end_if_empty(self) -> None:
         if self._closing and not self.machines:

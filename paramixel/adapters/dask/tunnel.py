@@ -1,6 +1,7 @@
 """The code that runs inside Dask's own processes, and only passes bytes on.
 
-It travels by value, so it imports nothing of ours: the scheduler need not have Paramixel installed.
+It travels by value, as `packets` does, and imports nothing else of ours: the scheduler need not have
+Paramixel installed.
 """
 
 from __future__ import annotations
@@ -15,12 +16,15 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from paramixel.adapters.dask.packets import GONE, RECEIPT, URGENT, pack, take
+
 _Read = Callable[[], Awaitable[bytes]]
 _Write = Callable[[bytes], Awaitable[object]]
 
 _CHUNK = 2**16
 _OFFER_SECONDS = 60
 _FLUSH_SECONDS = 5
+_HOLD_SECONDS = 0.02
 _BOOT = "import sys; sys.path[:] = sys.argv[3:]; from paramixel.adapters.dask.agent import main; main()"
 
 
@@ -41,9 +45,7 @@ def offer_tunnel(operation: str, address: str, dask_scheduler: Any) -> None:
             # The call of `offer_agent`, its answer, and the request for that agent.
             for source, target in (comm, worker), (worker, comm), (comm, worker):
                 await target.write(await source.read())
-            (read_client, write_client), (read_worker, write_worker) = _as_bytes(comm), _as_bytes(worker)
-            copies = _copy(read_client, write_worker), _copy(read_worker, write_client)
-            await _until_one_ends([comm, worker], *copies, watch())
+            await _relay(comm, worker, watch())
         except OSError:
             comm.abort()
         finally:
@@ -93,6 +95,53 @@ async def pump(comm: Any, end: socket.socket) -> None:
     except BaseException:
         writer.transport.abort()
         raise
+
+
+async def _relay(client: Any, worker: Any, watch: Coroutine[Any, Any, None]) -> None:
+    """Receipts are given here, so that no action waits on the distance to the client."""
+    (read_client, write_client), (read_worker, write_worker) = _as_bytes(client), _as_bytes(worker)
+    held: list[bytes] = []
+    holding = asyncio.Event()
+
+    async def pass_on() -> None:
+        data = b"".join(held)
+        held.clear()
+        if data:
+            await write_client(data)
+
+    async def up() -> None:
+        buffer = bytearray()
+        while True:
+            buffer += await read_worker()
+            packets = take(buffer)
+            held.extend(packet for packet in packets if packet[0] != RECEIPT)
+            holding.set()
+            if receipts := b"".join(packet for packet in packets if packet[0] == RECEIPT):
+                await write_worker(receipts)
+            if any(packet[0] == URGENT for packet in packets):
+                await pass_on()
+
+    async def drip() -> None:
+        while await holding.wait():
+            await asyncio.sleep(_HOLD_SECONDS)
+            holding.clear()
+            await pass_on()
+
+    async def from_worker() -> None:
+        await _until_one_ends([], up(), drip(), watch)
+        held.append(pack(GONE, b""))
+        await pass_on()
+
+    async def from_client() -> None:
+        buffer = bytearray()
+        while True:
+            buffer += await read_client()
+            # Whole packets only, so that a receipt never lands inside one.
+            if data := b"".join(take(buffer)):
+                with suppress(OSError):
+                    await write_worker(data)
+
+    await _until_one_ends([client, worker], from_worker(), from_client())
 
 
 def _offer_once(server: Any, operation: str, join: Callable[[Any], Coroutine[Any, Any, None]]) -> None:
