@@ -14,7 +14,6 @@ from paramixel.actions.direct import as_action
 from paramixel.actions.validation import check_tree
 from paramixel.driver.signals import Interruptions
 from paramixel.engine.audience import Audience
-from paramixel.engine.engine import Engine
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ConfigurationException
@@ -31,6 +30,7 @@ from paramixel.worker.spec import WorkerSpec
 if TYPE_CHECKING:
     from paramixel.driver.inline import Inline
     from paramixel.driver.pool import Pool
+    from paramixel.engine.engine import Engine
     from paramixel.model.scheduler import RemoteScheduler
 
 
@@ -175,6 +175,8 @@ class Runner:
         hooks: WorkerHooks,
         durations: Mapping[str, float],
     ) -> Result:
+        from paramixel.engine.engine import Engine
+
         def waiting() -> float | None:
             wishes = audience.everyone.call("run_waiting", self)
             return min((wish for wish in wishes if isinstance(wish, int | float)), default=None)

@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from _pickle import dumps, loads
-from _socket import AF_UNIX, socket, socketpair
+from _socket import AF_UNIX, socketpair
 from collections.abc import Callable
 from functools import partial
-from typing import NoReturn
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from paramixel.model.action import Action
 from paramixel.model.record import Record
 from paramixel.process import linux, native
-from paramixel.process.commons import MANAGER, SERVING, Commons
-from paramixel.process.keeper import Keeper
 from paramixel.process.randomness import Generators
 from paramixel.process.site import LocalSite
-from paramixel.worker import streams
-from paramixel.worker.batch import finder_in
-from paramixel.worker.journal import PipeJournal
-from paramixel.worker.life import Cradle
 from paramixel.worker.spec import WorkerSpec
 
-_BOOT = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import boot; boot(int(sys.argv[1]))"
+if TYPE_CHECKING:
+    from paramixel.worker.journal import PipeJournal
+
+_KEEPING = "paramixel.driver.keeping"
+_BOOT = f"import sys; sys.path[:] = sys.argv[2:]; from {_KEEPING} import boot; boot(int(sys.argv[1]))"
 
 
 class StoreAddress(Record):
@@ -61,6 +59,9 @@ class KeeperSite(LocalSite):
 
 
 def fork_keeper(spec: WorkerSpec, root: Action, *, shares_store: bool = False) -> KeeperSite:
+    # The first keeper loads the workers' code while we load the engine. Later ones find it loaded.
+    if "paramixel.engine.engine" in sys.modules:
+        import_module(_KEEPING)
     linux.libc().fflush(None)
     ours, theirs = socketpair(AF_UNIX)
     generators = Generators()
@@ -69,10 +70,9 @@ def fork_keeper(spec: WorkerSpec, root: Action, *, shares_store: bool = False) -
     if not pid:
         try:
             ours.close()
-            settings = spec.configuration
-            commons = _settle_in(settings.processes or 1, settings.capture, store)
-            cradle = Cradle(lambda: spec, finder_in(root), commons, generators)
-            _keep(theirs, cradle, commons, settings.max_memory)
+            import_module(_KEEPING).keep_forked(theirs, spec, root, generators, store)
+        except Exception:
+            sys.excepthook(*sys.exc_info())
         finally:
             os._exit(os.EX_SOFTWARE)
     theirs.close()
@@ -112,45 +112,8 @@ def spawn(brief: Brief, path: list[str] | None = None, directory: str | None = N
     return site
 
 
-def boot(descriptor: int) -> NoReturn:
-    import cloudpickle  # noqa: F401  # Every worker will need it.
-
-    brief: Brief
-    with open(descriptor, "rb") as file:
-        brief, link = loads(file.read())
-    os.set_inheritable(link, False)
-    sys.argv = brief.argv
-    commons = _settle_in(brief.processes, brief.capture, brief.store)
-    cradle = Cradle(brief.load_spec, None, commons, Generators())
-    cradle.spawned = True
-    if brief.remote is not None:
-        cradle.remote, cradle.make_journal = True, brief.remote.make_journal
-        commons.manager_address, commons.manager_key = brief.remote.store[:]
-        commons.flags[MANAGER] = SERVING
-    _keep(socket(fileno=link), cradle, commons, brief.max_memory)
-
-
 def _new_store() -> StoreAddress:
     return StoreAddress(linux.socket_address(f"paramixel-{os.urandom(12).hex()}"), os.urandom(32))
-
-
-def _settle_in(processes: int, capture: bool, store: StoreAddress | None) -> Commons:
-    # Out of the terminal's session, so that Ctrl-C reaches only the parent, which decides what to do.
-    if os.getsid(0) != os.getpid():
-        os.setsid()
-    streams.prepare_keeper(capture)
-    native.share_cores(processes)
-    commons = Commons()
-    if store is not None:
-        commons.manager_address, commons.manager_key = store[:]
-        os.write(commons.want_manager, b"!")
-    return commons
-
-
-def _keep(link: socket, cradle: Cradle, commons: Commons, max_memory: int | None) -> NoReturn:
-    # A collection in a worker would touch, and so copy, every page of inherited objects.
-    gc.freeze()
-    Keeper(link, cradle.live, commons, max_memory).serve()
 
 
 def _reap(pid: int) -> None:

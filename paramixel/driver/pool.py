@@ -40,6 +40,7 @@ class Pool:
         self._sites: list[Site] = [home]
         self._remotes: dict[RemoteScheduler, Site] = {}
         self._reading: Site = home
+        self._polls: dict[bool, tuple[dict[int, int], select.poll]] = {}
         try:
             for scheduler in remotes:
                 self._remotes[scheduler] = scheduler.open_site(spec, root, home)
@@ -124,11 +125,14 @@ class Pool:
             self._sites = [each for each in self._sites if each is not site]
 
     def _wait(self, wanted: dict[int, int], eager: bool, seconds: float) -> set[int]:
-        poll = select.poll()
         for site in self._sites:
             wanted.update(site.descriptors(eager))
-        for descriptor, mask in wanted.items():
-            poll.register(descriptor, mask)
+        registered, poll = self._polls.get(eager, (None, None))
+        if poll is None or wanted != registered:
+            poll = select.poll()
+            for descriptor, mask in wanted.items():
+                poll.register(descriptor, mask)
+            self._polls[eager] = wanted, poll
         return {descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)}
 
     def _read(self, engine: Engine, ready: set[int], everything: bool, now: Callable[[], float]) -> bool:

@@ -242,17 +242,19 @@ class Dispatcher:
         for job in list(self.jobs):
             if job.site.capacity is not None:
                 job.quotas[0].size = job.site.capacity
-            self._settle(job, now)
+            if self._stops or not job.workers or job.site.capacity == 0:
+                self._settle(job, now)
         if not self.jobs:
             for worker in self.workers.values():
                 self.dismiss(worker)
         self._wake_waiters(now)
-        retry = []
-        for source in (self._from_queue, self._from_busy_workers):
-            for job in self.jobs:
-                while _has_slot(job.quotas) and (batch := source(job, now)):
-                    self._assign(job, batch, now)
         for job in self.jobs:
+            while (job.queue or job.admitted) and _has_slot(job.quotas) and (batch := self._from_queue(job)):
+                self._assign(job, batch, now)
+        retry = []
+        for job in {each.job: None for each in self.workers.values() if each.job and each.batch}:
+            while _has_slot(job.quotas) and (batch := self._from_busy_workers(job, now)):
+                self._assign(job, batch, now)
             if _has_slot(job.quotas) and self._may_start_new(job):
                 retry += [stealing.next_chance(worker, now) for worker in job.workers.values()]
         return min((time for time in retry if time is not None), default=None)
@@ -304,7 +306,7 @@ class Dispatcher:
         crowd = sum(worker.lock_waits > 0 for worker in self.workers.values())
         return crowd < slots.size or bool(self.locks.holders_above(job.node.path))
 
-    def _from_queue(self, job: Job, now: float) -> deque[Stretch] | None:
+    def _from_queue(self, job: Job) -> deque[Stretch] | None:
         while not job.admitted and job.queue and self._may_start_new(job):
             if job.queue[0].gate is None:
                 return job.take_batch(job.quotas[0].size)
@@ -426,7 +428,7 @@ class _Parked(Waiter):
 
 
 def _has_slot(quotas: list[Quota]) -> bool:
-    return all(quota.used < quota.size for quota in quotas)
+    return quotas[0].used < quotas[0].size and quotas[-1].used < quotas[-1].size
 
 
 def _take_slot(worker: WorkerState, quotas: list[Quota]) -> None:

@@ -20,25 +20,11 @@ from paramixel.process import children, linux, native, wire
 from paramixel.process.capture import CaptureFiles
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED, Commons
-
-ORDER = struct.Struct("ii")
-"""What to do, and to which worker."""
-LAUNCH, INTERRUPT, KILL, HALT = range(4)
+from paramixel.process.orders import HALT, INTERRUPT, KILL, LAUNCH, ORDER, Channels
 
 _CHECK_EVERY = 0.1
 _CHECK_FLOOD_EVERY = 0.01
 _CHECK_MEMORY_EVERY = 0.03
-
-
-class Channels(Record):
-    """A worker's ends of its links with the parent."""
-
-    journal: int
-    """A pipe for its events. Writing to it need not wake the parent."""
-    control: int
-    """A socket for its orders. A byte sent back on it wakes the parent."""
-    permits: int
-    stops: int
 
 
 Work = Callable[[int, Channels, CaptureFiles], None]

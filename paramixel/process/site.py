@@ -15,7 +15,7 @@ from paramixel.model.events import About, Exited
 from paramixel.model.record import Record
 from paramixel.model.result import Crash
 from paramixel.model.stop import Stop
-from paramixel.process import nursery, wire
+from paramixel.process import orders, wire
 
 News = tuple[int, Record]
 """A worker's number, and an event."""
@@ -84,6 +84,10 @@ class LocalSite:
         self._reap = reap
         self._decoder = wire.Decoder()
         self._workers: dict[int, _Ends] = {}
+        self._urgent = {link.fileno(): POLLIN}
+        self._journals: dict[int, int] = {}
+        self._owners: dict[int, int] = {}
+        """The worker behind each descriptor."""
         self._closing = False
         self._closed = False
 
@@ -96,9 +100,11 @@ class LocalSite:
                 f"cannot have {len(self._workers) + 1} workers at once: {error.strerror}; "
                 "use fewer processes, or raise `ulimit -n`"
             ) from None
-        self._workers[number] = _Ends(journal[0], ours, permits, stops[1])
-        channels = struct.pack("4i", *nursery.Channels(journal[1], theirs.fileno(), permits[0], stops[0])[:])
-        self._order(nursery.LAUNCH, number, [(SOL_SOCKET, SCM_RIGHTS, channels)])
+        ends = self._workers[number] = _Ends(journal[0], ours, permits, stops[1])
+        self._owners[ends.journal] = self._owners[ours.fileno()] = number
+        self._watch(ends)
+        channels = struct.pack("4i", *orders.Channels(journal[1], theirs.fileno(), permits[0], stops[0])[:])
+        self._order(orders.LAUNCH, number, [(SOL_SOCKET, SCM_RIGHTS, channels)])
         theirs.close()
         os.close(journal[1])
         os.close(stops[0])
@@ -107,6 +113,8 @@ class LocalSite:
         if ends := self._workers.get(number):
             ends.unsent += wire.encode(message)
             self._flush(ends)
+            if ends.unsent:
+                self._watch(ends)
 
     def grant(self, number: int, permits: int) -> int:
         try:
@@ -126,13 +134,13 @@ class LocalSite:
             os.write(self._workers[number].stops, wire.encode(stop))
         except (OSError, KeyError):
             return
-        self._order(nursery.INTERRUPT, number)
+        self._order(orders.INTERRUPT, number)
 
     def kill(self, number: int) -> None:
-        self._order(nursery.KILL, number)
+        self._order(orders.KILL, number)
 
     def halt(self) -> None:
-        self._order(nursery.HALT, -1)
+        self._order(orders.HALT, -1)
 
     def take_nursery(self, number: int) -> socket:
         """The link to the nursery that this worker has forked. It was sent before the request."""
@@ -147,23 +155,22 @@ class LocalSite:
             self._link.shutdown(SHUT_WR)
 
     def descriptors(self, eager: bool) -> dict[int, int]:
-        wanted = {} if self.ended else {self._link.fileno(): POLLIN}
-        for ends in self._workers.values():
-            if not ends.hung_up:
-                wanted[ends.control.fileno()] = POLLIN | POLLOUT if ends.unsent else POLLIN
-            if (eager or ends.decoder.partial) and not ends.journal_ended:
-                wanted[ends.journal] = POLLIN
-        return wanted
+        return {} if self.ended else self._urgent | self._journals if eager else self._urgent.copy()
 
     def read(self, ready: set[int], everything: bool) -> Iterator[News]:
         notices = self._read_link() if self._link.fileno() in ready else []
-        for number, ends in list(self._workers.items()):
-            rang = ends.control.fileno() in ready
-            if rang:
+        stirring = (
+            self._workers.keys()
+            if everything
+            else {self._owners[each] for each in ready & self._owners.keys()}
+        )
+        for number in list(stirring):
+            ends = self._workers[number]
+            if ends.control.fileno() in ready:
                 self._hear_bells(ends)
                 self._flush(ends)
-            if rang or everything or ends.journal in ready:
-                yield from self._read_journal(number, ends, to_the_end=False)
+            yield from self._read_journal(number, ends, to_the_end=False)
+            self._watch(ends)
         for notice in notices:
             if isinstance(notice.event, Exited):
                 yield from self._bury(notice.number, notice.event)
@@ -179,8 +186,23 @@ class LocalSite:
         ends = self._workers[number]
         yield from self._read_journal(number, ends, to_the_end=True)
         yield number, event
-        del self._workers[number]
+        ends.hung_up = ends.journal_ended = True
+        self._watch(ends)
+        del self._workers[number], self._owners[ends.journal], self._owners[ends.control.fileno()]
         ends.close()
+
+    def _watch(self, ends: _Ends) -> None:
+        """Bring what we poll for up to date with this worker's state."""
+        control, journal = ends.control.fileno(), ends.journal
+        for wanted, descriptor, mask in (
+            (self._urgent, control, not ends.hung_up and (POLLIN | POLLOUT if ends.unsent else POLLIN)),
+            (self._urgent, journal, not ends.journal_ended and bool(ends.decoder.partial) and POLLIN),
+            (self._journals, journal, not ends.journal_ended and POLLIN),
+        ):
+            if mask:
+                wanted[descriptor] = mask
+            else:
+                wanted.pop(descriptor, None)
 
     def _read_link(self) -> list[About]:
         try:
@@ -231,6 +253,6 @@ class LocalSite:
     def _order(self, order: int, number: int, extras: list[tuple[int, int, bytes]] | None = None) -> None:
         try:
             if not self._closed:
-                self._link.sendmsg([nursery.ORDER.pack(order, number)], extras or [])
+                self._link.sendmsg([orders.ORDER.pack(order, number)], extras or [])
         except ConnectionError:
             pass  # Its end is about to be read.

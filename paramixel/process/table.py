@@ -87,9 +87,14 @@ class Table:
             if self.get(scope, key, version) == (version, None):
                 self._scopes[scope][key] = version, value
 
-    def drop(self, scope: ScopeId) -> None:
+    def save(self, scope: ScopeId, key: Hashable, value: Saved | None, ended: list[ScopeId]) -> int:
+        self.drop(ended)
+        return self.put(scope, key, value, None, False)
+
+    def drop(self, scopes: list[ScopeId]) -> None:
         with self._changed:
-            self._scopes.pop(scope, None)
+            for scope in scopes:
+                self._scopes.pop(scope, None)
 
     def release_all(self, client: int) -> None:
         with self._changed:
@@ -125,7 +130,7 @@ def serve(commons: Commons) -> None:
     """Be the manager process, until killed."""
     table = Table()
     _Manager.register(
-        "table", lambda: table, exposed=("get", "keys", "lock", "unlock", "put", "fill", "drop")
+        "table", lambda: table, exposed=("get", "keys", "lock", "unlock", "put", "save", "fill", "drop")
     )
     server = _Manager(commons.manager_address, commons.manager_key).get_server()
     commons.flags[MANAGER] = SERVING

@@ -22,7 +22,8 @@ from paramixel.model.stop import Stop
 from paramixel.process import linux, native, wire
 from paramixel.process.capture import CaptureFiles
 from paramixel.process.commons import Commons, out_of_the_way
-from paramixel.process.nursery import Channels, Nursery
+from paramixel.process.nursery import Nursery
+from paramixel.process.orders import Channels
 from paramixel.process.randomness import Generators
 from paramixel.process.table_client import TableClient
 from paramixel.worker import batch, coverage, streams

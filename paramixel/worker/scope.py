@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from paramixel.process.table_client import TableClient
     from paramixel.worker.store import WorkerStore
 
+_MAX_ENDED = 16
+
 
 class Stores:
     """What the Stores of one process have in common."""
@@ -21,8 +23,14 @@ class Stores:
         """None with `processes=0`, where nothing is saved or shared."""
         self.touched: dict[int, WorkerStore] = {}
         """Those that may hold a change that the manager does not have."""
+        self.ended: list[ScopeId] = []
+        """Scopes that the manager has yet to drop."""
         self.inherited: dict[ScopeId, Scope] = {}
         """Scopes of other processes, kept so that a large value is fetched once."""
+
+    def take_ended(self) -> list[ScopeId]:
+        ended, self.ended = self.ended, []
+        return ended
 
     def save(self) -> None:
         while self.touched:
@@ -86,4 +94,7 @@ class Scope:
         self.stores.touched.pop(id(store), None)
         table = self.stores.table
         if table is not None and (self.shared or (store is not None and store.has_saved)) and table.in_use:
-            table.call("drop", self.id)
+            self.stores.ended.append(self.id)
+            # What was only saved as a precaution is small, and can go with the next write.
+            if self.shared or len(self.stores.ended) > _MAX_ENDED:
+                table.call("drop", self.stores.take_ended())

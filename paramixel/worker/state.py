@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from paramixel.model.scheduler import ThreadPool
     from paramixel.process.capture import CaptureFiles
     from paramixel.process.commons import Commons
-    from paramixel.process.nursery import Channels
+    from paramixel.process.orders import Channels
     from paramixel.worker.frame import Frame
     from paramixel.worker.journal import Journal
     from paramixel.worker.mailbox import Mailbox

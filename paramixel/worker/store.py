@@ -282,7 +282,7 @@ class WorkerStore(Store):
         elif not (entry.too_large or entry.unpicklable):
             saved = self._pickled(entry, CRASH_SAVE_LIMIT)
             if hash(saved) != entry.fingerprint:
-                entry.version = self._call("put", key, saved, None, False)
+                entry.version = self._call("save", key, saved, self._scope.stores.take_ended())
                 entry.fingerprint, self.has_saved = hash(saved), True
 
     @staticmethod

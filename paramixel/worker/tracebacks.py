@@ -12,6 +12,7 @@ from paramixel.process.stack_dump import PACKAGE_FOLDER
 
 _MAX_TEXT = 2**20
 _UNITTEST_FOLDER = os.path.join(os.path.dirname(os.__file__), "unittest") + os.sep
+_CONTEXTLIB = os.path.join(os.path.dirname(os.__file__), "contextlib.py")
 _ASYNCIO_FOLDER = os.path.join(os.path.dirname(os.__file__), "asyncio") + os.sep
 
 
@@ -50,7 +51,7 @@ def _linked(first: traceback.TracebackException) -> Iterator[traceback.Traceback
 
 def _users_frames(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
     frames = [frame for frame in stack if not frame.filename.startswith(PACKAGE_FOLDER)]
-    while frames and frames[0].filename.startswith((_UNITTEST_FOLDER, _ASYNCIO_FOLDER)):
+    while frames and frames[0].filename.startswith((_UNITTEST_FOLDER, _ASYNCIO_FOLDER, _CONTEXTLIB)):
         del frames[0]
     while frames and frames[-1].filename == _UNITTEST_FOLDER + "case.py":
         frames.pop()

@@ -10,6 +10,7 @@ from unittest import SkipTest, TestCase
 
 from paramixel.adapters.unittest import session
 from paramixel.adapters.unittest.outcome import Outcome, note_problems
+from paramixel.adapters.unittest.plain_run import is_plain, run_plainly
 from paramixel.adapters.unittest.scopes import ClassScope, ModuleScope, Scope, module_cleanups
 from paramixel.model.action import Action
 from paramixel.model.frame import Frame
@@ -60,7 +61,7 @@ class Case(Action):
 
     def _drive(self, outcome: Outcome) -> None:
         case = self.cls(self.name)
-        run_case(case, case, outcome)
+        run_case(case, partial(run_plainly, case) if is_plain(case) else case, outcome)
 
     def _within_scopes(self, frame: Frame, run: Callable[[Frame], Status]) -> Status:
         problems = session.current.enter(frame, self.scopes)
