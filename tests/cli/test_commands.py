@@ -204,4 +204,4 @@ def test_shards_follow_a_shared_report(project):
 
 def test_pytest_style_tests_are_not_left_out_silently(project):
     project.write("test_plain.py", "def test_it():\n    assert False\n")
-    assert "pytest" in project.run("list", code=2).stderr
+    assert "test_plain.py::test_it" in project.run("list").stdout
