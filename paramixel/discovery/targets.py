@@ -46,6 +46,7 @@ class Targets:
             source for name in names for source in self._named(name) or () if source.member or name not in ids
         ]
         yield with_names([source._replace(member=()) for source in own])
+        search = [text for text in search if not text.endswith(".py") or os.path.exists(text)]
         for texts in search, [default_target()]:
             try:
                 sources = Targets(texts, self._guard).sources
