@@ -77,6 +77,12 @@ def memory_of_trees(pids: list[int], limit: int, watched: Callable[[int], bool])
             yield pid, used
 
 
+def interrupt(pid: int, number: int) -> None:
+    """`pid` is an unreaped child of ours, which may have stopped itself."""
+    os.kill(pid, number)
+    os.kill(pid, signal.SIGCONT)
+
+
 def kill_group(pid: int) -> None:
     """`pid` is an unreaped child of ours, so neither it nor its group can be anyone else's."""
     for send in (os.killpg, os.kill):

@@ -12,6 +12,8 @@ ON_LINUX = sys.platform == "linux"
 
 INTERRUPT = signal.SIGRTMAX - 2 if ON_LINUX else signal.SIGXCPU
 """Tells a worker to look for a stop order. It is one that tests are unlikely to use."""
+LAST_CALL = signal.SIGRTMAX - 3 if ON_LINUX else signal.SIGVTALRM
+"""Asks for a stack just before a kill, from a thread that listens even if the test has blocked signals."""
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36

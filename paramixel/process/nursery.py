@@ -12,6 +12,7 @@ import signal
 import struct
 from _socket import CMSG_SPACE, socket
 from collections.abc import Callable
+from time import sleep
 from typing import Any, NoReturn
 
 from paramixel.model.events import About, Exited
@@ -22,6 +23,7 @@ from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED, Commons
 from paramixel.process.orders import HALT, INTERRUPT, KILL, LAUNCH, ORDER, Channels
 
+_TIME_FOR_A_STACK = 0.1
 _CHECK_EVERY = 0.1
 _CHECK_FLOOD_EVERY = 0.01
 _CHECK_MEMORY_EVERY = 0.03
@@ -100,10 +102,12 @@ class Nursery:
             self._commons.flags[HALTED] = 1
         for pid in [pid for pid, child in self._children.items() if child.number == number]:
             if order == KILL:
+                if not os.fstat(self._children[pid].files.stack).st_size:
+                    children.interrupt(pid, linux.LAST_CALL)
+                    sleep(_TIME_FOR_A_STACK)
                 children.kill_group(pid)
             elif order == INTERRUPT:
-                os.kill(pid, linux.INTERRUPT)
-                os.kill(pid, signal.SIGCONT)
+                children.interrupt(pid, linux.INTERRUPT)
 
     def _launch(self, number: int, channels: Channels) -> None:
         files = CaptureFiles.create()
@@ -114,7 +118,7 @@ class Nursery:
 
     def _fork(self, work: Callable[[], None]) -> int:
         # Until it has a handler, the signal for a time limit would kill it.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [linux.INTERRUPT])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [linux.INTERRUPT, linux.LAST_CALL])
         if pid := native.fork():
             return pid
         try:

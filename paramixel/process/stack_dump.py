@@ -25,7 +25,7 @@ def readable(dump: str) -> str:
             threads[-1][1].append((frame[1], frame[2], frame[3]))
     parts = [line + "\n" for line in lines[:1] if line.startswith(_FATAL)]
     for current, frames in sorted(threads, key=lambda thread: not thread[0]):
-        title = "Stack" if current or len(threads) == 1 else "Another thread"
+        title = "Stack" if current or sum(bool(each) for _, each in threads) == 1 else "Another thread"
         text = "".join(map(_format, reversed(_users_frames(frames))))
         if text and f"{title} (most recent call last):\n{text}" not in parts:
             parts.append(f"{title} (most recent call last):\n{text}")

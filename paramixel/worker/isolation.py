@@ -66,8 +66,8 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
                 _run(frame, function, file)
         finally:
             _exit(os.EX_SOFTWARE)
-    if worker.stops:
-        pass_on_interrupts(worker)
+    if worker.stops and frame.stopped:
+        pass_on_interrupts(worker, linux.INTERRUPT)
     # It stays unreaped while it is listed, so that its id cannot become a stranger's.
     waitid(P_PID, pid, WEXITED | WNOWAIT)
     del worker.isolated[pid]
@@ -79,12 +79,13 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
     return status
 
 
-def pass_on_interrupts(worker: Worker) -> None:
+def pass_on_interrupts(worker: Worker, number: int) -> None:
+    if worker.files is not None:
+        ftruncate(worker.files.stack, 0)  # Ours only shows that we wait.
     for pid, frame in list(worker.isolated.items()):
         stop = frame.stop()
         if stop is not None and stop.kind != "skip":
-            os.kill(pid, linux.INTERRUPT)
-            os.kill(pid, signal.SIGCONT)
+            children.interrupt(pid, number)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import os
 import signal
 import struct
 import sys
+import threading
 from _socket import AF_UNIX, SCM_RIGHTS, SOL_SOCKET, socket, socketpair
 from _thread import get_ident
 from collections.abc import Callable
@@ -34,6 +35,7 @@ from paramixel.worker.scope import Scope, Stores
 from paramixel.worker.spec import WorkerSpec
 from paramixel.worker.state import Worker
 
+_OUR_SIGNALS = (linux.INTERRUPT, linux.LAST_CALL)
 _OTHER_FATAL_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTRAP, signal.SIGSYS)
 """Those that `faulthandler.enable` leaves out."""
 
@@ -145,7 +147,8 @@ def fork_nursery(worker: Worker, units: dict[int, Action], scope: Scope) -> int:
         try:
             theirs.close()
             os.setpgid(0, 0)
-            faulthandler.unregister(linux.INTERRUPT)
+            for number in _OUR_SIGNALS:
+                faulthandler.unregister(number)
             for descriptor in worker.channels[:]:
                 os.close(descriptor)
             cradle = Cradle(lambda: worker.spec, lambda path: units.__getitem__, worker.commons, generators)
@@ -193,7 +196,7 @@ def _listen_for_stops(worker: Worker, stops: int, stack: int) -> None:
     decoder = wire.Decoder()
     os.set_blocking(stops, False)
 
-    def on_signal(*_: object) -> None:
+    def on_signal(number: int, frame: object) -> None:
         if worker.stray:
             return
         if worker.isolated_test is not None:
@@ -207,14 +210,18 @@ def _listen_for_stops(worker: Worker, stops: int, stack: int) -> None:
         if worker.isolated:
             from paramixel.worker.isolation import pass_on_interrupts
 
-            pass_on_interrupts(worker)
+            pass_on_interrupts(worker, number)
+        if number == linux.LAST_CALL:
+            # The kill is on its way, and must not find the next test running.
+            threading.Event().wait()
         worker.interrupt()
 
-    signal.signal(linux.INTERRUPT, on_signal)
-    # It writes the stack even while native code holds the GIL, and then calls our handler.
-    faulthandler.register(linux.INTERRUPT, stack, all_threads=True, chain=True)
-    signal.siginterrupt(linux.INTERRUPT, True)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [linux.INTERRUPT])
+    for number in _OUR_SIGNALS:
+        signal.signal(number, on_signal)
+        # It writes the stack even while native code holds the GIL, and then calls our handler.
+        faulthandler.register(number, stack, all_threads=True, chain=True)
+        signal.siginterrupt(number, True)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _OUR_SIGNALS)
 
 
 def _forget_parents_duties() -> None:

@@ -120,14 +120,13 @@ def overrule(frame: Frame, status: Status, overran: float | None, ended: float) 
 def where_it_was_stuck(frame: Frame) -> str:
     if frame.fields and "stuck_at" in frame.fields:  # Its isolated process has said.
         return str(frame.fields.pop("stuck_at"))
-    files = frame.worker.files
-    dump = files.take_stack() if files is not None and (frame.leaf or frame.interruption) else ""
-    if frame.interruption is None:
-        return dump
     from paramixel.worker.tracebacks import render
 
+    # The dump is taken last, so that it is still there if we are killed meanwhile.
+    files, raised = frame.worker.files, frame.interruption and render(frame.interruption)
+    dump = files.take_stack() if files is not None and (frame.leaf or raised) else ""
     # A dump also has the other threads, but the exception has the carets.
-    return dump if "Another thread" in dump else render(frame.interruption)
+    return raised if raised and "Another thread" not in dump else dump
 
 
 def ready_for_limits(worker: Worker) -> None:
@@ -140,7 +139,7 @@ def ready_for_limits(worker: Worker) -> None:
     asleep = _thread.allocate_lock()
     asleep.acquire()
     # The thread inherits this mask, so the signals that tests wait for never go to it.
-    mask = signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {linux.INTERRUPT})
+    mask = signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {linux.LAST_CALL})
     try:
         _thread.start_new_thread(asleep.acquire, ())
         worker.own_threads = 1
