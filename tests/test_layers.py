@@ -20,8 +20,9 @@ MAY_IMPORT = {
     "discovery": "model actions support listeners adapters.unittest",
     "adapters.dask": "model actions engine process worker driver",
     "runner": "model actions support listeners engine process worker driver discovery adapters.dask",
-    "adapters.pytest": "model actions support listeners process worker discovery runner",
-    "cli": "model actions support listeners process discovery runner adapters.pytest",
+    "supervision": "model listeners discovery runner",
+    "adapters.pytest": "model actions support listeners process worker driver discovery runner supervision",
+    "cli": "model actions support listeners process discovery runner supervision adapters.pytest",
     "__main__": "cli",
 }
 

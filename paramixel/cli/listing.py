@@ -10,7 +10,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from paramixel.actions.validation import check_tree
-from paramixel.cli.output import complain, flush_output
 from paramixel.cli.selection import discover, narrow, prepare_to_import
 from paramixel.discovery.history import History
 from paramixel.listeners.console import Console
@@ -18,6 +17,7 @@ from paramixel.listeners.text import counted, safe_line
 from paramixel.model.action import Action, Role
 from paramixel.model.ids import child_ids, root_id
 from paramixel.model.report import EXIT_NO_TESTS, EXIT_OK
+from paramixel.supervision.output import complain, flush_output
 
 if TYPE_CHECKING:
     from paramixel.actions.parallel import Parallel

@@ -10,13 +10,14 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
-from paramixel.cli.board import EXITING, FORWARDED, PREPARING, RUNNING, Board
 from paramixel.cli.order import Order
-from paramixel.cli.output import complain
 from paramixel.cli.shutdown import Shutdown
 from paramixel.model.errors import ParamixelException
 from paramixel.model.report import EXIT_OK, EXIT_SIGNAL_BASE, EXIT_USAGE
 from paramixel.process.linux import die_with_parent
+from paramixel.supervision.board import EXITING, FORWARDED, PREPARING, RUNNING, Board
+from paramixel.supervision.output import complain
+from paramixel.supervision.watch import SIGNALS
 
 if TYPE_CHECKING:
     from paramixel.runner import Runner
@@ -57,7 +58,7 @@ class MainProcess:
     def _perform(self, order: Order) -> int:
         try:
             signal.signal(FORWARDED, self._hear_of_signal)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGINT, signal.SIGTERM, FORWARDED))
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
             code: int = import_module(_COMMANDS[order.command]).perform(order, self)
         except ParamixelException as error:
             complain(str(error))

@@ -9,7 +9,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from paramixel.actions.parallel import Parallel
-from paramixel.cli.output import complain
 from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.history import History
 from paramixel.discovery.prune import prune_to_ids
@@ -18,6 +17,7 @@ from paramixel.discovery.selector import Selector
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ResolverException
 from paramixel.process.native import prepare_imports
+from paramixel.supervision.output import complain
 
 if TYPE_CHECKING:
     from paramixel.adapters.pytest.conductor import Conductor

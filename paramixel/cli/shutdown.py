@@ -8,8 +8,8 @@ import sys
 from time import sleep
 from typing import TYPE_CHECKING, NoReturn
 
-from paramixel.cli.board import DONE, EXITING, Board
-from paramixel.cli.output import complain, flush_output
+from paramixel.supervision.board import DONE, EXITING, Board
+from paramixel.supervision.output import complain, flush_output
 
 if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess

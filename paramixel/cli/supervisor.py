@@ -13,14 +13,12 @@ from contextlib import suppress
 from posix import _exit  # coverage.py patches `os._exit` to save, which would overwrite the real data.
 from typing import TYPE_CHECKING, NoReturn
 
-from paramixel.cli.board import DONE, FORWARDED, RUNNING, Board
 from paramixel.cli.leftovers import Leftovers
+from paramixel.supervision.board import DONE, Board
+from paramixel.supervision.watch import SIGNALS, Watch
 
 if TYPE_CHECKING:
     from paramixel.cli.order import Order
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_SECONDS_TO_OBEY = 5
 
 
 def main() -> NoReturn:
@@ -31,7 +29,7 @@ def main() -> NoReturn:
     stack_out, stack_in = os.pipe()
     # Whoever started us may have left it ignored, and then there would be no exit status to read.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_BLOCK, (*_STOP_SIGNALS, FORWARDED))
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     pid = os.fork()
     if pid == 0:
         os.close(order_in)
@@ -50,7 +48,7 @@ def main() -> NoReturn:
     leftovers.end()
     if board.phase == DONE and status == board.exit_code:
         _exit(status)
-    from paramixel.cli.obituary import explain_death
+    from paramixel.supervision.obituary import explain_death
 
     _exit(explain_death(board, status, stack_out))
 
@@ -74,46 +72,3 @@ def _parse(watch: Watch) -> Order:
         watch.kill()
         watch.wait()
         raise
-
-
-class Watch:
-    """Waits for the main process, and passes signals on to it.
-
-    A signal to the process group reaches it twice, directly and through us. The two are counted apart,
-    and the higher count holds.
-    """
-
-    def __init__(self, pid: int, board: Board) -> None:
-        self._pid = pid
-        self._board = board
-        for number in _STOP_SIGNALS:
-            signal.signal(number, self._forward)
-        signal.signal(signal.SIGALRM, self.kill)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-
-    def _forward(self, number: int, frame: object) -> None:
-        board = self._board
-        board.signal = board.signal or number
-        board.signal_count += 1
-        self._send(FORWARDED)
-        # It may be stuck in native code. Only a run's first signal may take long, for teardown.
-        overdue = board.signal_count - (2 if board.phase == RUNNING else 1)
-        if overdue == 0:
-            signal.alarm(_SECONDS_TO_OBEY)
-        elif overdue > 0:
-            self.kill()
-
-    def kill(self, *handler_arguments: object) -> None:
-        self._send(signal.SIGKILL)
-
-    def _send(self, number: int) -> None:
-        if self._pid:
-            with suppress(ProcessLookupError):
-                os.kill(self._pid, number)
-
-    def wait(self) -> int:
-        """Its exit code, or minus the signal. Adopted orphans are reaped on the way."""
-        while (ended := os.wait())[0] != self._pid:
-            pass
-        self._pid = 0
-        return os.waitstatus_to_exitcode(ended[1])

@@ -7,6 +7,11 @@ from typing import Literal
 from paramixel.model.action import Path
 from paramixel.model.record import Record
 
+TEARDOWN_AFTER_CANCEL = 10.0
+"""The least that an `after` gets once the run is cancelled, when no other limit applies."""
+SHUTDOWN_ALLOWANCE = 300.0
+"""For a worker's last teardown and its exit handlers, when there is no `timeout`."""
+
 
 class Teardown(Record):
     """The nearest `after` at or above a node."""

@@ -13,9 +13,9 @@ from paramixel.adapters.pytest import execution, private, run_fixtures
 from paramixel.adapters.pytest.conductor import Conductor, Hooks
 from paramixel.adapters.pytest.serving import Brief, Service
 from paramixel.driver import keepers
-from paramixel.engine.limits import SHUTDOWN_ALLOWANCE, TEARDOWN_AFTER_CANCEL
 from paramixel.model import events
 from paramixel.model.action import Action
+from paramixel.model.stop import SHUTDOWN_ALLOWANCE, TEARDOWN_AFTER_CANCEL
 from paramixel.process import native
 from paramixel.process.clock import clock
 from paramixel.worker import coverage

@@ -12,14 +12,12 @@ from typing import TYPE_CHECKING
 import pytest
 
 from paramixel.adapters.pytest import private
-from paramixel.cli.board import DONE, EXITING, FORWARDED, PREPARING, RUNNING, Board
-from paramixel.cli.supervisor import Watch
 from paramixel.process import linux, native
+from paramixel.supervision.board import DONE, EXITING, FORWARDED, PREPARING, RUNNING, Board
+from paramixel.supervision.watch import SIGNALS, Watch
 
 if TYPE_CHECKING:
     from paramixel.runner import Runner
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, FORWARDED)
 
 
 def supervise(config: pytest.Config) -> Supervised | None:
@@ -28,14 +26,14 @@ def supervise(config: pytest.Config) -> Supervised | None:
         return None
     board = Board()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     pid = native.fork()
     if not pid:
         return Supervised(board, config)
     status = Watch(pid, board).wait()
     if board.phase == DONE and status >= 0:
         _exit(status)
-    from paramixel.cli.obituary import explain_death
+    from paramixel.supervision.obituary import explain_death
 
     if capture := config.pluginmanager.get_plugin("capturemanager"):
         capture.stop_global_capturing()
@@ -53,7 +51,7 @@ class Supervised:
         config.add_cleanup(self._finish)
         atexit.register(self._finish)
         signal.signal(FORWARDED, self._hear_of_signal)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
 
     def note_import(self, file: str | None) -> None:
         self._board.importing = file or ""

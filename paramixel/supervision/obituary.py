@@ -7,11 +7,11 @@ import signal
 import sys
 from contextlib import suppress
 
-from paramixel.cli.board import PREPARING, RUNNING, Board
-from paramixel.cli.output import complain
 from paramixel.discovery.errors import shown
 from paramixel.model.report import EXIT_FAILED, EXIT_SIGNAL_BASE, EXIT_USAGE
 from paramixel.model.result import Crash
+from paramixel.supervision.board import PREPARING, RUNNING, Board
+from paramixel.supervision.output import complain
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PIPE_SIZE = 65536
