@@ -133,11 +133,17 @@ class _Group:
         self.call("skip_action", result)
 
     def passed(self, results: list[Result]) -> None:
-        if self._before or self._after:
+        if self._before:
             for result in results:
-                if self._before:
-                    self.started(result)
+                self.started(result)
                 self.finished(result)
+            return
+        for hook in self._after:
+            for result in results:
+                try:
+                    hook(result)
+                except BaseException as error:
+                    self._report(hook, error)
 
     def _report(self, hook: Callable[..., Any], error: BaseException) -> None:
         if hook not in self._reported:

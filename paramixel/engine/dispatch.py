@@ -11,12 +11,11 @@ from paramixel.engine import stealing
 from paramixel.engine.job import Job, Quota
 from paramixel.engine.locks import Locks, Waiter
 from paramixel.engine.plan import Holder, Stretch, plan
-from paramixel.engine.progress import effective_status, progress_of, snapshot
+from paramixel.engine.progress import aggregate, progress_of, snapshot
 from paramixel.engine.workers import WorkerState
 from paramixel.model.action import Path, child_at
 from paramixel.model.events import Batch, Lineage, Reply, Shutdown, Units
 from paramixel.model.scheduler import RemoteScheduler
-from paramixel.model.status import BY_RANK, SKIPPED, Status
 from paramixel.model.stop import Stop, strongest
 
 if TYPE_CHECKING:
@@ -167,7 +166,7 @@ class Dispatcher:
         holder.remaining -= count
         if not holder.remaining and holder.parent is not None:
             assert holder.node is not None
-            self._aggregator.finish(holder.node, _aggregate(holder.node), time)
+            self._aggregator.finish(holder.node, aggregate(holder.node), time)
             self.units_finished(holder.parent, 1, time)
 
     def end_batch(self, worker: WorkerState, now: float) -> None:
@@ -227,7 +226,7 @@ class Dispatcher:
         for holder in reversed(job.opened):
             if holder.node is not None and not holder.node.result.finished:
                 self._aggregator.skip(holder.node, _empty(holder.node, range(len(holder.node.slots))), reason)
-                self._aggregator.finish(holder.node, _aggregate(holder.node), now)
+                self._aggregator.finish(holder.node, aggregate(holder.node), now)
         self._aggregator.skip(job.node, _empty(job.node, job.slots), reason)
         self.jobs.remove(job)
         self._close_site(job)
@@ -278,7 +277,7 @@ class Dispatcher:
             else:
                 self._answer_lender(job.owner, reply)
         else:
-            self.wake(job.owner, Reply(job.request, _aggregate(job.node).rank))
+            self.wake(job.owner, Reply(job.request, aggregate(job.node).rank))
 
     def _wake_waiters(self, now: float) -> None:
         for _ in range(len(self._woken)):
@@ -464,7 +463,3 @@ def _empty(node: Node, slots: range) -> list[int]:
     if slots.stop <= len(node.slots) and all(node.slots):
         return []
     return [slot for slot in slots if node.child(slot) is None]
-
-
-def _aggregate(node: Node) -> Status:
-    return BY_RANK[max(SKIPPED.rank if each is None else effective_status(each).rank for each in node.slots)]

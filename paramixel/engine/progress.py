@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from paramixel.model.events import Progress
 from paramixel.model.result import Result
-from paramixel.model.status import FAILED, PASSED, Status
+from paramixel.model.status import FAILED, PASSED, SKIPPED, Status, worse
 
 if TYPE_CHECKING:
     from paramixel.engine.node import Node
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 def effective_status(result: Result) -> Status:
     """Its status as its parent sees it: lost teardown is no second failure."""
     return PASSED if result.lost else result.status
+
+
+def aggregate(node: Node) -> Status:
+    unusual = [each for each in node.slots if each is None or each.status is not PASSED]
+    return reduce(worse, (SKIPPED if each is None else effective_status(each) for each in unusual), PASSED)
 
 
 def progress_of(node: Node) -> Progress:

@@ -17,7 +17,7 @@ def child_ids(parent_id: str, parent: Action) -> list[str]:
     prefix = id_prefix(parent_id)
     children = parent.children
     ids = [child.pinned_id or prefix + (child.id_segment or child.name) for child in children]
-    if any("/" in child.name for child in children if not child.pinned_id):
+    if "/" in "".join([child.name for child in children if not child.pinned_id]):
         _escape_clashing_slashes(ids, len(prefix), parent)
     if ids:
         ids *= parent.slot_count() // len(ids)

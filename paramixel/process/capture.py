@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import fcntl
 import os
-from os import SEEK_END, dup2, ftruncate, lseek, pread
+from os import SEEK_CUR, SEEK_END, SEEK_SET, dup2, ftruncate, lseek, pread
 
 from paramixel.model.events import Fields
 from paramixel.process import linux
 
 KEPT = 256 * 1024
 """Bytes kept from the start of a test's stream, and as many from its end."""
+_MARK = 2**29 + 12345
 
 
 class CaptureFiles:
@@ -34,6 +35,18 @@ class CaptureFiles:
     def redirect(self) -> None:
         dup2(self.stdout, 1)
         dup2(self.stderr, 2)
+
+    def mark(self) -> None:
+        """Leave the descriptors at an offset that any write through them will change."""
+        lseek(self.stdout, _MARK, SEEK_SET)
+        lseek(self.stderr, _MARK + 1, SEEK_SET)
+
+    def is_undisturbed(self) -> bool:
+        """Whether, since `mark`, descriptors 1 and 2 have been neither written to nor replaced."""
+        try:
+            return lseek(1, 0, SEEK_CUR) == _MARK and lseek(2, 0, SEEK_CUR) == _MARK + 1
+        except OSError:
+            return False
 
     def take_output(self) -> Fields | None:
         stdout_size, stderr_size = lseek(self.stdout, 0, SEEK_END), lseek(self.stderr, 0, SEEK_END)

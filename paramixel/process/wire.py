@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from _pickle import dumps, loads
 from os import write
 from struct import Struct
+from typing import Any
 
 from paramixel.model import events
 from paramixel.model.record import Record
 from paramixel.model.stop import Stop
 
-_LENGTH = Struct("<Q")
-STEP = Struct("<Qdd")
+_LENGTH = Struct("=Q")
+STEP = Struct("=Qdd")
 """The end of a leaf that passed in silence, and the start of its next sibling."""
+_STEPS = re.compile(rb"(?:\0{8}.{16})++", re.DOTALL)
 
 _KINDS = [Stop, *(kind for kind in Record.__subclasses__() if kind.__module__ == events.__name__)]
 _NUMBER_OF = {kind: number for number, kind in enumerate(_KINDS)}
@@ -38,22 +41,19 @@ class Decoder:
         buffer = self.partial
         buffer += data
         messages: list[Record] = []
-        times: list[float] | None = None
         position, end = 0, len(buffer)
         while end - position >= STEP.size:
-            length, ended, started = STEP.unpack_from(buffer, position)
-            if not length:
-                if times is None:
-                    times = []
-                    messages.append(events.Stepped(times))
-                times += ended, started
-                position += STEP.size
-                continue
-            body = position + _LENGTH.size
-            if end - body < length:
-                break
-            position = body + length
-            messages += [_KINDS[number](*fields) for number, fields in loads(buffer[body:position])]
-            times = None
+            (length,) = _LENGTH.unpack_from(buffer, position)
+            if length:
+                start, stop = position + _LENGTH.size, position + _LENGTH.size + length
+                if stop > end:
+                    break
+                messages += [_KINDS[number](*fields) for number, fields in loads(buffer[start:stop])]
+            else:
+                stop = _STEPS.match(buffer, position).end()  # type: ignore[union-attr]
+                times: list[Any] = memoryview(buffer[position:stop]).cast("d").tolist()
+                del times[::3]
+                messages.append(events.Stepped(times))
+            position = stop
         del buffer[:position]
         return messages

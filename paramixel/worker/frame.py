@@ -283,7 +283,7 @@ class Frame(Position):
             status = BY_RANK[self.rank]
         ended = clock() - worker.origin
         if leaf:
-            verdict.tidy_after_leaf(self, ended, stdout, stderr)
+            verdict.tidy_after_leaf(self, ended - self.started, stdout, stderr)
         elif self.has_called:
             verdict.collect_output(self)
         overran = limit and ended - began > limit and waits == worker.waits + worker.journal.floods

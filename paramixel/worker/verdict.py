@@ -19,27 +19,36 @@ if TYPE_CHECKING:
     from paramixel.worker.frame import Frame
     from paramixel.worker.state import Worker
 
+_QUICKER_THAN_OPENING_A_FILE = 20e-6
 _QUICKER_THAN_A_FORK = 150e-6
 _LISTING_SHARE = 20
 """Listing child processes may take one part in this many of the test's own time."""
 
 
-def tidy_after_leaf(frame: Frame, ended: float, stdout: TextIO, stderr: TextIO) -> None:
+def tidy_after_leaf(frame: Frame, duration: float, stdout: TextIO, stderr: TextIO) -> None:
+    """Collect its output, and undo what it did to the standard streams."""
     worker = frame.worker
     capture = worker.capture
-    if not frame.threaded and worker.files is not None:
-        if sys.stdout is not stdout or sys.stderr is not stderr:
-            sys.stdout, sys.stderr = stdout, stderr
-        streams.empty_input()
-        if capture is not None:
-            capture.redirect()
-        if not streams.flush():
-            streams.reopen(capture is not None)
-        if ended - frame.started > _QUICKER_THAN_A_FORK:
-            note_children(frame, ended - frame.started)
-    if capture is not None and (output := capture.take_output()):
-        _add_output(frame, output)
-    if worker.covering and not frame.threaded:
+    if frame.threaded or worker.files is None:
+        collect_output(frame)
+        return
+    if sys.stdout is not stdout or sys.stderr is not stderr:
+        sys.stdout, sys.stderr = stdout, stderr
+    streams.empty_input()
+    are_open = streams.flush()
+    is_quick = duration < _QUICKER_THAN_OPENING_A_FILE
+    # A slower test may have written by way of /dev/stdout, which only the files' sizes show.
+    if capture is not None and not (is_quick and capture.is_undisturbed()):
+        capture.redirect()
+        if output := capture.take_output():
+            _add_output(frame, output)
+        if is_quick:
+            capture.mark()
+    if not are_open:
+        streams.reopen(capture is not None)
+    if duration > _QUICKER_THAN_A_FORK:
+        note_children(frame, duration)
+    if worker.covering:
         coverage.checkpoint(worker)
 
 

@@ -10,7 +10,7 @@ from unittest import SkipTest, TestCase
 
 from paramixel.adapters.unittest import session
 from paramixel.adapters.unittest.outcome import Outcome, note_problems
-from paramixel.adapters.unittest.plain_run import is_plain, run_plainly
+from paramixel.adapters.unittest.plain_run import ran_plainly
 from paramixel.adapters.unittest.scopes import ClassScope, ModuleScope, Scope, module_cleanups
 from paramixel.model.action import Action
 from paramixel.model.frame import Frame
@@ -60,8 +60,7 @@ class Case(Action):
         return outcome.conclude(frame)
 
     def _drive(self, outcome: Outcome) -> None:
-        case = self.cls(self.name)
-        run_case(case, partial(run_plainly, case) if is_plain(case) else case, outcome)
+        run_case(self.cls(self.name), None, outcome)
 
     def _within_scopes(self, frame: Frame, run: Callable[[Frame], Status]) -> Status:
         problems = session.current.enter(frame, self.scopes)
@@ -113,13 +112,15 @@ class ReadyCase(Case):
             vars(case).update(attributes)
 
 
-def run_case(case: Any, run: Callable[[Outcome], object], outcome: Outcome) -> None:
+def run_case(case: Any, run: Callable[[Outcome], object] | None, outcome: Outcome) -> None:
     """Run it so that `tearDown` and cleanups follow a KeyboardInterrupt too, which unittest would skip."""
-    if hasattr(case, "_asyncioRunner"):
-        _run_async_case(case, run, outcome)
-        return
     try:
-        run(outcome)
+        if run is None and ran_plainly(case, outcome):
+            return
+        if hasattr(case, "_asyncioRunner"):
+            _run_async_case(case, run or case, outcome)
+        else:
+            (run or case)(outcome)
     except KeyboardInterrupt as interruption:
         outcome.add(case, interruption)
         if any(frame.f_code.co_name == "_callTestMethod" for frame, _ in walk_tb(interruption.__traceback__)):

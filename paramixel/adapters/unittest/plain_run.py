@@ -6,10 +6,12 @@ entered only for a step that has raised, so every outcome is still unittest's ow
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import Any
 from unittest import TestCase, TestResult, case
 
 _Outcome: Any = vars(case)["_Outcome"]
+_SKIP, _EXPECTED_FAILURE = "__unittest_skip__", "__unittest_expecting_failure__"
 _IS_UNPATCHED = all(
     getattr(getattr(method, "__code__", None), "co_filename", "") == case.__file__
     for method in (TestCase.run, TestCase.__call__)
@@ -17,21 +19,21 @@ _IS_UNPATCHED = all(
 _RUN, _CALL = (TestCase.run, TestCase.__call__) if _IS_UNPATCHED else (None, None)
 
 
-def is_plain(test: Any) -> bool:
+def ran_plainly(test: Any, result: TestResult) -> bool:
+    """False, with nothing done, for a test that needs unittest's own `run`."""
     kind = type(test)
     method = getattr(test, test._testMethodName)
-    return (
-        kind.run is _RUN
-        and kind.__call__ is _CALL
-        and not (getattr(test, "__unittest_skip__", False) or getattr(method, "__unittest_skip__", False))
-        and not getattr(test, "__unittest_expecting_failure__", False)
-        and not getattr(method, "__unittest_expecting_failure__", False)
-    )
-
-
-def run_plainly(test: Any, result: TestResult) -> None:
+    if (
+        kind.run is not _RUN
+        or kind.__call__ is not _CALL
+        or hasattr(test, _SKIP)
+        or hasattr(test, _EXPECTED_FAILURE)
+        or type(method) is not MethodType
+        or hasattr(method.__func__, _SKIP)
+        or hasattr(method.__func__, _EXPECTED_FAILURE)
+    ):
+        return False
     result.startTest(test)
-    method = getattr(test, test._testMethodName)
     outcome = test._outcome = _Outcome(result)
     try:
         try:
@@ -52,6 +54,7 @@ def run_plainly(test: Any, result: TestResult) -> None:
             result.addSuccess(test)
     finally:
         test._outcome = None
+    return True
 
 
 def _report(test: Any, outcome: Any) -> None:
