@@ -6,15 +6,16 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from paramixel.actions.parallel import Group, Parallel
+from paramixel.actions.parallel import Parallel
 from paramixel.engine import stealing
-from paramixel.engine.job import Job, Quota
+from paramixel.engine.crew import Crew
+from paramixel.engine.job import Job, Quota, as_units
 from paramixel.engine.locks import Locks, Waiter
 from paramixel.engine.plan import Holder, Stretch, plan
 from paramixel.engine.progress import aggregate, progress_of, snapshot
 from paramixel.engine.workers import WorkerState
 from paramixel.model.action import Path, child_at
-from paramixel.model.events import Batch, Lineage, Reply, Shutdown, Units
+from paramixel.model.events import Batch, Lineage, Reply
 from paramixel.model.scheduler import RemoteScheduler
 from paramixel.model.stop import Stop, strongest
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from paramixel.engine.aggregator import Aggregator
     from paramixel.engine.node import Node
     from paramixel.engine.workers import Site, Sites
-    from paramixel.model.events import Acquire, Payload, Resume, Submit
+    from paramixel.model.events import Acquire, Payload, Submit
 
 ROOT_LINEAGE = Lineage((), [], "parallel", None, {}, None, None, 0, False, False, False)
 
@@ -36,7 +37,7 @@ class Dispatcher:
         durations: Mapping[str, float],
         stops: list[Stop],
     ) -> None:
-        self.workers: dict[int, WorkerState] = {}
+        self.crew = Crew()
         self.jobs: list[Job] = []
         """Deepest first."""
         self.locks = Locks()
@@ -46,9 +47,6 @@ class Dispatcher:
         self._stops = stops
         self._machine = Quota(processes)
         self._quotas: dict[object, Quota] = {}
-        self._idle: dict[Site, list[WorkerState]] = {}
-        self._woken: deque[tuple[WorkerState, Reply]] = deque()
-        self._launched = 0
         self._add_job(aggregator.top, range(1), ROOT_LINEAGE, sites.home, expand=True)
 
     # What workers ask for.
@@ -85,12 +83,12 @@ class Dispatcher:
         job.owner, job.request, job.owns_site = worker, event.request, event.inherit
         job.payloads, job.parallelism = event.payloads, event.parallelism
         if lineage.mode != "async":
-            self.pause(worker)
+            self.crew.pause(worker)
 
     def acquire(self, worker: WorkerState, event: Acquire) -> None:
         def wake(refusal: str | None) -> None:
             worker.lock_waits -= 1
-            self.wake(worker, Reply(event.request, refusal))
+            self.crew.wake(worker, Reply(event.request, refusal))
 
         refusal = None
         if not self.locks.try_acquire(event.path, event.lock, event.slots):
@@ -99,68 +97,21 @@ class Dispatcher:
                 stop.message if stop else self.locks.wait(Waiter(event.path, event.lock, event.slots, wake))
             )
             if refusal is None:
-                self.block(worker)
+                self.crew.block(worker)
                 return
         worker.site.send(worker.number, Reply(event.request, refusal))
-
-    def lend(self, worker: WorkerState) -> None:
-        if worker.futures and not worker.lent:
-            worker.lent = True
-            self.pause(worker)
-
-    def block(self, worker: WorkerState) -> None:
-        worker.lock_waits += 1
-        self.pause(worker)
-
-    def resume(self, worker: WorkerState, event: Resume) -> None:
-        reply = Reply(event.request, None)
-        if event.was_blocked:
-            worker.lock_waits -= 1
-            self.wake(worker, reply)
-        else:
-            self._answer_lender(worker, reply)
-
-    def _answer_lender(self, worker: WorkerState, reply: Reply) -> None:
-        if worker.lent:
-            worker.lent = False
-            self.wake(worker, reply)
-        else:
-            worker.site.send(worker.number, reply)
-
-    def pause(self, worker: WorkerState) -> None:
-        """It gives up its slot, and the units that would have had to wait behind it."""
-        worker.waits += 1
-        self._free_slot(worker)
-        self.recall(worker)
-
-    def recall(self, worker: WorkerState) -> None:
-        if worker.job is not None:
-            worker.job.put_back(stealing.take_back(worker, stealing.loose_units(worker)))
-
-    def wake(self, worker: WorkerState, reply: Reply) -> None:
-        self._woken.append((worker, reply))
 
     # What workers do.
 
     def begin_unit(self, worker: WorkerState, path: Path, time: float) -> None:
         """Call before the unit's own node is started."""
         assert worker.job is not None
-        stretch = self.consume(worker, 1)
+        stretch = worker.consume(1)
         if worker.current is None or worker.current.block is not stretch.block:
             worker.block_began = time
         worker.current = stretch
         assert (*stretch.holder.path, stretch.slots[0]) == path, "a worker started a unit out of turn"
         self._open(worker.job, stretch.holder, time)
-
-    def consume(self, worker: WorkerState, count: int) -> Stretch:
-        """Remove the next `count` units, all of one holder, from its batch. Returns the last of them."""
-        worker.batch_done += count
-        while True:
-            head = worker.batch[0]
-            taken = worker.batch.popleft() if len(head.slots) <= count else head.cut(count)
-            count -= len(taken.slots)
-            if not count:
-                return taken
 
     def units_finished(self, holder: Holder, count: int, time: float) -> None:
         holder.remaining -= count
@@ -168,45 +119,6 @@ class Dispatcher:
             assert holder.node is not None
             self._aggregator.finish(holder.node, aggregate(holder.node), time)
             self.units_finished(holder.parent, 1, time)
-
-    def end_batch(self, worker: WorkerState, now: float) -> None:
-        job = worker.job
-        if job is None:
-            return
-        if worker.batch:
-            worker.site.reclaim(worker.number, sum(len(stretch.slots) for stretch in worker.batch))
-            if worker.current is None and len(worker.batch) == 1 and _was_admitted(worker.batch[0]):
-                job.admitted.appendleft(worker.batch.pop())
-            job.put_back(worker.batch)
-        job.learn(worker.batch_done, now - worker.batch_began)
-        del job.workers[worker.number]
-        self._free_slot(worker)
-        worker.job = worker.current = None
-        worker.batch, worker.waits = deque(), 0
-
-    def rest(self, worker: WorkerState, now: float) -> None:
-        job = worker.job
-        self.end_batch(worker, now)
-        if job is not None and job.lineage.mode == "isolated":
-            worker.awaited_by = job
-            job.recovering += 1
-            self.dismiss(worker)
-        else:
-            self._idle.setdefault(worker.site, []).append(worker)
-
-    def dismiss(self, worker: WorkerState) -> None:
-        self._leave_idle(worker)
-        if not worker.dismissed:
-            worker.dismissed, worker.kill_at = True, None
-            worker.site.send(worker.number, Shutdown())
-
-    def forget(self, worker: WorkerState, now: float) -> None:
-        """It has exited."""
-        self.end_batch(worker, now)
-        self._leave_idle(worker)
-        del self.workers[worker.number]
-        if worker.awaited_by is not None:
-            worker.awaited_by.recovering -= 1
 
     def drop_unstarted(self, job: Job) -> None:
         """Its unstarted units will be skipped."""
@@ -235,7 +147,7 @@ class Dispatcher:
 
     def advance(self, now: float) -> float | None:
         """Start whatever can start. Returns when to try again, if time alone could change that."""
-        for worker in self.workers.values():
+        for worker in self.crew.workers.values():
             if worker.backlog:
                 self.admit_backlog(worker, everything=bool(self._stops))
         for job in list(self.jobs):
@@ -244,17 +156,17 @@ class Dispatcher:
             if self._stops or not job.workers or job.site.capacity == 0:
                 self._settle(job, now)
         if not self.jobs:
-            for worker in self.workers.values():
-                self.dismiss(worker)
-        self._wake_waiters(now)
+            for worker in self.crew.workers.values():
+                self.crew.dismiss(worker)
+        self.crew.wake_waiters(now)
         for job in self.jobs:
-            while (job.queue or job.admitted) and _has_slot(job.quotas) and (batch := self._from_queue(job)):
+            while (job.queue or job.admitted) and job.has_slot() and (batch := self._from_queue(job)):
                 self._assign(job, batch, now)
         retry = []
-        for job in {each.job: None for each in self.workers.values() if each.job and each.batch}:
-            while _has_slot(job.quotas) and (batch := self._from_busy_workers(job, now)):
+        for job in {each.job: None for each in self.crew.workers.values() if each.job and each.batch}:
+            while job.has_slot() and (batch := self._from_busy_workers(job, now)):
                 self._assign(job, batch, now)
-            if _has_slot(job.quotas) and self._may_start_new(job):
+            if job.has_slot() and self._may_start_new(job):
                 retry += [stealing.next_chance(worker, now) for worker in job.workers.values()]
         return min((time for time in retry if time is not None), default=None)
 
@@ -275,23 +187,9 @@ class Dispatcher:
             if job.owner.futures:
                 job.owner.site.send(job.owner.number, reply)
             else:
-                self._answer_lender(job.owner, reply)
+                self.crew.answer_lender(job.owner, reply)
         else:
-            self.wake(job.owner, Reply(job.request, aggregate(job.node).rank))
-
-    def _wake_waiters(self, now: float) -> None:
-        for _ in range(len(self._woken)):
-            worker, reply = self._woken.popleft()
-            if worker.job is None:
-                continue
-            if worker.waits == 1:
-                if not _has_slot(worker.job.quotas):
-                    self._woken.append((worker, reply))
-                    continue
-                _take_slot(worker, worker.job.quotas)
-            worker.waits -= 1
-            worker.last_contact = now
-            worker.site.send(worker.number, reply)
+            self.crew.wake(job.owner, Reply(job.request, aggregate(job.node).rank))
 
     def _may_start_new(self, job: Job) -> bool:
         if job.paused or not job.has_room():
@@ -300,9 +198,9 @@ class Dispatcher:
             return False
         # Each unit that waits for a lock keeps a worker, so only a holder's units may add to a crowd.
         slots = job.quotas[0]
-        if len(self.workers) <= slots.used or not slots.used:
+        if len(self.crew.workers) <= slots.used or not slots.used:
             return True
-        crowd = sum(worker.lock_waits > 0 for worker in self.workers.values())
+        crowd = sum(worker.lock_waits > 0 for worker in self.crew.workers.values())
         return crowd < slots.size or bool(self.locks.holders_above(job.node.path))
 
     def _from_queue(self, job: Job) -> deque[Stretch] | None:
@@ -342,18 +240,13 @@ class Dispatcher:
             job.parked += 1
 
     def _assign(self, job: Job, batch: deque[Stretch], now: float) -> None:
-        idle = self._idle.get(job.site) if job.lineage.mode != "isolated" else None
-        worker = idle.pop() if idle else self._launch(job.site)
-        worker.job, worker.batch, worker.batch_began, worker.batch_done = job, batch, now, 0
-        job.workers[worker.number] = worker
-        worker.last_contact = now
-        _take_slot(worker, job.quotas)
+        worker = self.crew.employ(job, batch, now)
         count = sum(len(stretch.slots) for stretch in batch)
         permits = job.site.grant(worker.number, count - 1) if count > 1 else 0
         resumed = self._aggregator.nodes.get((*batch[0].holder.path, batch[0].slots[0]))
         message = Batch(
             job.lineage,
-            _units(batch),
+            as_units(batch),
             count - permits,
             self._payloads(job, batch),
             None if resumed is None else progress_of(resumed),
@@ -368,12 +261,6 @@ class Dispatcher:
             return None
         pack = self._sites.pack
         return [pack(child_at(stretch.holder.action, slot)) for stretch in batch for slot in stretch.slots]
-
-    def _launch(self, site: Site) -> WorkerState:
-        worker = self.workers[self._launched] = WorkerState(self._launched, site)
-        self._launched += 1
-        site.launch(worker.number)
-        return worker
 
     def _add_job(self, node: Node, slots: range, lineage: Lineage, site: Site, *, expand: bool) -> Job:
         top = Holder(node.path, node.action, None, node)
@@ -404,18 +291,8 @@ class Dispatcher:
 
     def _close_site(self, job: Job) -> None:
         if job.owns_site:
-            for worker in self._idle.pop(job.site, []):
-                self.dismiss(worker)
+            self.crew.dismiss_idle(job.site)
             self._sites.close(job.site)
-
-    def _leave_idle(self, worker: WorkerState) -> None:
-        if worker in self._idle.get(worker.site, ()):
-            self._idle[worker.site].remove(worker)
-
-    def _free_slot(self, worker: WorkerState) -> None:
-        for quota in worker.quotas:
-            quota.used -= 1
-        worker.quotas = []
 
 
 class _Parked(Waiter):
@@ -424,39 +301,6 @@ class _Parked(Waiter):
     ) -> None:
         super().__init__(path, lock, slots, wake)
         self.job = job
-
-
-def _has_slot(quotas: list[Quota]) -> bool:
-    return quotas[0].used < quotas[0].size and quotas[-1].used < quotas[-1].size
-
-
-def _take_slot(worker: WorkerState, quotas: list[Quota]) -> None:
-    worker.quotas = quotas
-    for quota in quotas:
-        quota.used += 1
-
-
-def _was_admitted(stretch: Stretch) -> bool:
-    node = stretch.holder.node
-    return stretch.gate is not None or (node is not None and stretch.slots[0] in node.unfinished)
-
-
-def _units(batch: deque[Stretch]) -> list[Units]:
-    units: list[Units] = []
-    block = None
-    for stretch in batch:
-        holder, slots, starts_file = stretch.holder, stretch.slots, stretch.block is not block
-        if (
-            units
-            and not starts_file
-            and units[-1].parent is holder.path
-            and units[-1].slots.stop == slots.start
-        ):
-            earlier = units.pop()
-            slots, starts_file = range(earlier.slots.start, slots.stop), earlier.starts_file
-        units.append(Units(holder.path, slots, isinstance(holder.action, Group), starts_file))
-        block = stretch.block
-    return units
 
 
 def _empty(node: Node, slots: range) -> list[int]:

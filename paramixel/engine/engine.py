@@ -62,12 +62,12 @@ class Engine:
             events.Skipped: self._on_skipped,
             events.Submit: self._dispatcher.submit,
             events.Acquire: self._dispatcher.acquire,
-            events.Lend: lambda worker, _: self._dispatcher.lend(worker),
-            events.Blocked: lambda worker, _: self._dispatcher.block(worker),
-            events.Resume: self._dispatcher.resume,
+            events.Lend: lambda worker, _: self._dispatcher.crew.lend(worker),
+            events.Blocked: lambda worker, _: self._dispatcher.crew.block(worker),
+            events.Resume: self._dispatcher.crew.resume,
             events.Fetch: self._on_fetch,
             events.Ask: self._on_ask,
-            events.Idle: lambda worker, _: self._dispatcher.rest(worker, self._now),
+            events.Idle: lambda worker, _: self._dispatcher.crew.rest(worker, self._now),
             events.Retire: self._on_retire,
             events.FailedFast: lambda *_: self._fail_fast(),
             events.Debugging: self._on_debugging,
@@ -84,10 +84,10 @@ class Engine:
 
     @property
     def done(self) -> bool:
-        return not self._dispatcher.jobs and not self._dispatcher.workers
+        return not self._dispatcher.jobs and not self._dispatcher.crew.workers
 
     def running(self) -> list[Result]:
-        workers = self._dispatcher.workers.values()
+        workers = self._dispatcher.crew.workers.values()
         return [node.result for worker in workers if not worker.waits for node in worker.innermost()]
 
     def handle(self, number: int, event: Record, now: float) -> None:
@@ -96,7 +96,7 @@ class Engine:
         if handler is None:
             self._on_news(event)
         elif not self._abandoned:
-            worker = self._dispatcher.workers[number]
+            worker = self._dispatcher.crew.workers[number]
             worker.last_contact = now
             handler(worker, event)
 
@@ -129,10 +129,10 @@ class Engine:
         self._abandoned = True
         self._report.cancelled = self._report.cancelled or reason
         top = self._aggregator.top
-        for worker in self._dispatcher.workers.values():
+        for worker in self._dispatcher.crew.workers.values():
             for node in worker.innermost():
                 node.result.message = f"killed after {reason}"
-        self._dispatcher.workers.clear()
+        self._dispatcher.crew.workers.clear()
         for node in self._aggregator.nodes.values():
             node.owner = None
         if top.unfinished:
@@ -212,9 +212,7 @@ class Engine:
             self._aggregator.pass_all(node.parent, first, times[1:-1], worker.number, worker.pid)
             worker.recent.extend(node.parent.ids[max(first, first + count - 5) : first + count])
             if are_units:
-                self._dispatcher.units_finished(
-                    self._dispatcher.consume(worker, count).holder, count, times[-1]
-                )
+                self._dispatcher.units_finished(worker.consume(count).holder, count, times[-1])
         self._start(worker, (*node.parent.path, first + count), times[-1], None)
 
     def _on_retried(self, worker: WorkerState, event: events.Retried) -> None:
@@ -241,8 +239,8 @@ class Engine:
 
     def _on_retire(self, worker: WorkerState, event: events.Retire) -> None:
         self._recovery.release(worker, {}, self._now)
-        self._dispatcher.end_batch(worker, self._now)
-        self._dispatcher.dismiss(worker)
+        self._dispatcher.crew.end_batch(worker, self._now)
+        self._dispatcher.crew.dismiss(worker)
 
     def _on_debugging(self, worker: WorkerState, event: events.Debugging) -> None:
         self._limits.suspended = self._report.debugging = True

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections import deque
 from typing import TYPE_CHECKING
 
+from paramixel.actions.parallel import Group
+from paramixel.model.events import Units
+
 if TYPE_CHECKING:
     from paramixel.engine.node import Node
     from paramixel.engine.plan import Holder, Stretch
@@ -58,6 +61,10 @@ class Job:
         self.opened: list[Holder] = []
         self._batch_size = 1
 
+    def has_slot(self) -> bool:
+        machine, pool = self.quotas[0], self.quotas[-1]
+        return machine.used < machine.size and pool.used < pool.size
+
     def has_room(self) -> bool:
         """Whether one more child may be under way."""
         under_way = len(self.workers) + len(self.admitted) + self.parked + self.recovering
@@ -93,6 +100,24 @@ class Job:
         if units:
             fitting = int(units * BATCH_SECONDS / max(seconds, 1e-6))
             self._batch_size = max(1, min(fitting, 8 * units, MAX_BATCH))
+
+
+def as_units(batch: deque[Stretch]) -> list[Units]:
+    units: list[Units] = []
+    block = None
+    for stretch in batch:
+        holder, slots, starts_file = stretch.holder, stretch.slots, stretch.block is not block
+        if (
+            units
+            and not starts_file
+            and units[-1].parent is holder.path
+            and units[-1].slots.stop == slots.start
+        ):
+            earlier = units.pop()
+            slots, starts_file = range(earlier.slots.start, slots.stop), earlier.starts_file
+        units.append(Units(holder.path, slots, isinstance(holder.action, Group), starts_file))
+        block = stretch.block
+    return units
 
 
 def _has_started(stretch: Stretch) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from paramixel.actions.parallel import Parallel
-from paramixel.model.stop import Stop, strongest, timed_out
+from paramixel.model.stop import SHUTDOWN_ALLOWANCE, TEARDOWN_AFTER_CANCEL, Stop, strongest, timed_out
 
 if TYPE_CHECKING:
     from paramixel.engine.dispatch import Dispatcher
@@ -13,11 +13,6 @@ if TYPE_CHECKING:
     from paramixel.engine.workers import WorkerState
     from paramixel.model.action import Path
     from paramixel.model.configuration import Configuration
-
-TEARDOWN_AFTER_CANCEL = 10.0
-"""The least that an `after` gets once the run is cancelled, when no other limit applies."""
-SHUTDOWN_ALLOWANCE = 300.0
-"""For a worker's last teardown and its exit handlers, when there is no `timeout`."""
 
 
 class _Clock:
@@ -60,7 +55,7 @@ class Limits:
         for clock in self._clocks.values():
             if clock.running_since is not None:
                 clock.running_since += seconds
-        for worker in self._dispatcher.workers.values():
+        for worker in self._dispatcher.crew.workers.values():
             worker.last_contact += seconds
 
     def stop_for(self, node: Node) -> Stop | None:
@@ -76,7 +71,7 @@ class Limits:
         )
         if stop.kind == "skip":
             return
-        for worker in self._dispatcher.workers.values():
+        for worker in self._dispatcher.crew.workers.values():
             if worker.job and (stop.path in worker.nodes or stop.covers(worker.job.node.path, None)):
                 worker.site.interrupt(worker.number, stop)
                 worker.kill_at = stop.time + self._grace
@@ -104,7 +99,7 @@ class Limits:
             clock.running_since = now if self._is_running(clock.node) else None
             if clock.running_since is not None:
                 due.append(now + clock.left)
-        for worker in self._dispatcher.workers.values():
+        for worker in self._dispatcher.crew.workers.values():
             if worker.dismissed and worker.kill_at is None and not worker.killed_for:
                 usual = TEARDOWN_AFTER_CANCEL if self._stops else SHUTDOWN_ALLOWANCE
                 worker.kill_at = now + (self._timeout or usual) + 2 * self._grace
@@ -154,7 +149,7 @@ class Limits:
 
     def _is_running(self, node: Node) -> bool:
         """False while all of it only waits for a slot, or for a new worker."""
-        workers = self._dispatcher.workers
+        workers = self._dispatcher.crew.workers
         if node.owner is not None and _is_busy(workers[node.owner]):
             return True
         return bool(self._dispatcher.locks.wanted_within(node.path)) or any(

@@ -67,7 +67,7 @@ class Recovery:
             self.release(worker, {node: self._verdict(node, worker, event) for node in blamed}, now)
         elif event.crash != MACHINE_LOST and (not worker.said_goodbye or event.crash.exit_code != 0):
             self._died_outside_a_node(worker, event, now)
-        self._dispatcher.forget(worker, now)
+        self._dispatcher.crew.forget(worker, now)
 
     def release(self, worker: WorkerState, blame: dict[Node, Fields], now: float) -> None:
         """Take its unfinished unit from it."""
@@ -83,7 +83,7 @@ class Recovery:
                 handed_out.owner, handed_out.paused = None, True
                 casualty.jobs.append(handed_out)
                 for other in handed_out.workers.values():
-                    self._dispatcher.recall(other)
+                    self._dispatcher.crew.recall(other)
         self._dispatcher.locks.dismiss(lambda waiter: waiter.path in worker.nodes, "its worker died")
         for node in worker.nodes.values():
             node.owner = None

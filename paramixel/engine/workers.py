@@ -94,6 +94,16 @@ class WorkerState:
         self.dismissed = False
         self.said_goodbye = False
 
+    def consume(self, count: int) -> Stretch:
+        """Remove the next `count` units, all of one holder, from its batch. Returns the last of them."""
+        self.batch_done += count
+        while True:
+            head = self.batch[0]
+            taken = self.batch.popleft() if len(head.slots) <= count else head.cut(count)
+            count -= len(taken.slots)
+            if not count:
+                return taken
+
     def innermost(self) -> list[Node]:
         """One node, unless it runs threads."""
         nodes = [

@@ -60,6 +60,7 @@ class Configuration(Mapping[str, Any]):
     tag: tuple[str, ...] = _setting((), forms.several(forms.regex))
     package: tuple[str, ...] = _setting((), forms.several(forms.regex))
     class_: tuple[str, ...] = _setting((), forms.several(forms.regex))
+    ignore: tuple[str, ...] = _setting((), forms.several(forms.path), is_path=True, commas=True)
     last_failed: bool = _setting(False, forms.switch)
     shuffle: int | None = _setting(None, forms.seed)
     """The seed. True picks one."""

@@ -65,8 +65,13 @@ class CaptureFiles:
 
     def take_remains(self) -> Fields:
         """What a dead process left."""
-        stack = self.take_stack()
-        return {**({"traceback": stack} if stack else {}), **(self.take_output() or {})}
+        stack, remains = self.take_stack(), self.take_output() or {}
+        # Py_FatalError writes the stack itself, to stderr, and switches faulthandler off.
+        if not stack and "Fatal Python error: " in remains.get("stderr", ""):
+            from paramixel.process.stack_dump import split_off
+
+            remains["stderr"], stack = split_off(remains["stderr"])
+        return {"traceback": stack, **remains} if stack else remains
 
     def trim(self) -> bool:
         """Free the middle of a flood, which will never be read. Says whether there is one."""

@@ -32,6 +32,15 @@ def readable(dump: str) -> str:
     return "".join(parts)
 
 
+def split_off(stderr: str) -> tuple[str, str]:
+    """What was written up to the line of a fatal error, and the stack that follows it."""
+    start = stderr.rfind(_FATAL)
+    stack = readable(stderr[start:])
+    if "most recent call" not in stack:
+        return stderr, ""
+    return stderr[: stderr.index("\n", start) + 1], stack
+
+
 def _users_frames(frames: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
     """From the innermost frame out to where we called the test. Beyond lie the parent's frames."""
     kept = []

@@ -167,7 +167,7 @@ def _read_verdict(frame: Frame, file: int, wait_status: int) -> Status:
         return BY_RANK[data[1] - 1]
     assert worker.files is not None
     crash = children.crash_of(wait_status)
-    frame.note(crash=crash, message=str(crash), traceback=worker.files.take_stack(), unexpected=True)
+    frame.note(**worker.files.take_remains(), crash=crash, message=str(crash), unexpected=True)
     return FAILED
 
 

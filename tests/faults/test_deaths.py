@@ -34,11 +34,37 @@ def test_fatal_signals_and_exits(project, mode):
         assert outcome[name]["crash"] == {"signal": None, "exit_code": 0}
 
 
+def test_a_fatal_python_error_has_its_stack(project, mode):
+    outcome = project.run(
+        "import ctypes\ndef fatal(): ctypes.pythonapi.Py_FatalError(b'heap damaged')\nruns(suite(fatal))",
+        *mode,
+    )
+    assert "in fatal" in outcome["fatal"]["traceback"]
+    assert outcome["fatal"]["stderr"].endswith("heap damaged\n")
+
+
+def test_the_output_of_one_quick_test_among_many_is_its_own(project):
+    outcome = project.run(
+        """
+        def by_descriptor(): os.write(2, b"direct")
+        def by_path():
+            with open("/dev/stdout", "w") as file: file.write("reopened")
+        def closes(): os.close(1)
+        def follows(): os.write(1, b"again")
+        quick = [passes] * 200
+        runs(suite(*quick, by_descriptor, *quick, by_path, *quick, closes, follows, *quick))
+        """
+    )
+    output = {name: node.get("stdout", "") + node.get("stderr", "") for name, node in outcome.nodes.items()}
+    expected = {"by_descriptor": "direct", "by_path": "reopened", "follows": "again"}
+    assert {name: text for name, text in output.items() if text} == expected
+
+
 def test_output_survives_a_crash_and_goes_to_the_right_test(project, mode):
     outcome = project.run(
         """
         early = sys.stdout
-        def quiet(): print("earlier test", end=""); faulty.print_buffered()
+        def quiet(): print("first words", end=""); faulty.print_buffered()
         def loud():
             print("through an old reference", file=early if early is sys.stdout else sys.stdout)
             print("no newline, ", end="")
@@ -51,8 +77,8 @@ def test_output_survives_a_crash_and_goes_to_the_right_test(project, mode):
     )
     assert outcome["loud"]["stdout"] == "through an old reference\nno newline, from C, with no newline"
     assert outcome["loud"]["stderr"] == "error, C error"
-    assert outcome["quiet"]["stdout"] == "earlier testfrom C, with no newline"
-    assert "earlier test" not in outcome.output
+    assert outcome["quiet"]["stdout"] == "first wordsfrom C, with no newline"
+    assert "first words" not in outcome.output
 
 
 @pytest.mark.parametrize(
