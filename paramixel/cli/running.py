@@ -12,6 +12,7 @@ from paramixel.listeners.combining import CompositeListener
 from paramixel.listeners.default import default_listener
 from paramixel.model.report import EXIT_NO_TESTS, EXIT_OK
 from paramixel.runner import Runner
+from paramixel.support.assert_rewrite import RewritingLoader
 
 if TYPE_CHECKING:
     from paramixel.actions.parallel import Parallel
@@ -34,6 +35,7 @@ def perform(order: Order, process: MainProcess) -> int:
 
         check_report_paths(configuration.report)
     history = History(configuration.cache_dir)
+    RewritingLoader.spare_cache = history.cache
     targets_are_paths = all(map(os.path.exists, targets))
     prepare_to_import(configuration)
     listener = _listener(configuration, process)

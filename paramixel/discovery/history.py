@@ -6,25 +6,18 @@ It only orders and narrows a run, so a cache that is missing, damaged or unwrita
 from __future__ import annotations
 
 import marshal
-import os
-from binascii import crc32
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from paramixel.model.result import Result
 from paramixel.model.status import ABORTED
+from paramixel.support.cache_folder import CacheFolder
 
-# marshal needs no import, which json does on every start. The checksum keeps damaged data from it.
+# marshal needs no import, which json does on every start.
 _FILE = "history"
-_HEADER = b"paramixel history 1\n"
 _MARSHAL_VERSION = 2  # Later ones can write equal values as different bytes.
 _NOTICEABLE_SECONDS = 0.005
 _MOST_DURATIONS = 100_000
 _MOST_TARGETS = 20
-_MARKERS = {
-    ".gitignore": b"*\n",
-    "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n",
-}
 # Any other kind of node, such as a loop or a custom action, is rerun whole.
 _RERUN_IN_PART = frozenset(
     ("parallel", "group", "sequential", "container", "fixture", "timeout", "isolated", "exclusive")
@@ -42,7 +35,7 @@ class History:
     """Those of recent runs, the latest first: where to look for an id that one of them printed."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = os.path.abspath(folder)
+        self.cache = CacheFolder(folder)
         self._load()
 
     def record(self, root: Result, *, partial: bool = False, targets: Sequence[str] = ()) -> None:
@@ -58,8 +51,7 @@ class History:
         self.failed.update(test.id for test in _to_rerun(root))
         self.targets = list(dict.fromkeys([*targets, *self.targets]))[:_MOST_TARGETS]
         if (after := self._encoded()) != before:
-            with suppress(OSError):
-                self._save(after)
+            self.cache.write(_FILE, after)
 
     def _note_work(self, result: Result, partial: bool) -> float:
         durations, id = self.durations, result.id
@@ -85,37 +77,12 @@ class History:
 
     def _load(self) -> None:
         self.durations, self.failed, self.targets = {}, set(), []
-        with suppress(OSError), open(os.path.join(self._folder, _FILE), "rb") as file:
-            seal, body = file.read(len(_seal(b""))), file.read()
-            if seal == _seal(body):
-                self.durations, failed, self.targets = marshal.loads(body)
-                self.failed = set(failed)
+        if body := self.cache.read(_FILE):
+            self.durations, failed, self.targets = marshal.loads(body)
+            self.failed = set(failed)
 
     def _encoded(self) -> bytes:
         return marshal.dumps((self.durations, sorted(self.failed), self.targets), _MARSHAL_VERSION)
-
-    def _save(self, body: bytes) -> None:
-        # A folder that the user already keeps things in must not vanish from git.
-        if not os.path.isdir(self._folder) or not os.listdir(self._folder):
-            os.makedirs(self._folder, exist_ok=True)
-            for name, content in _MARKERS.items():
-                self._write(name, content)
-        self._write(_FILE, _seal(body) + body)
-
-    def _write(self, name: str, content: bytes) -> None:
-        path = os.path.join(self._folder, name)
-        draft = f"{path}.{os.getpid()}.tmp"
-        try:
-            with open(draft, "wb") as file:
-                file.write(content)
-            os.replace(draft, path)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
-
-
-def _seal(body: bytes) -> bytes:
-    return _HEADER + crc32(body).to_bytes(4)
 
 
 def _parts(result: Result) -> list[Result]:

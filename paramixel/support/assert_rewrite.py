@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import MAGIC_NUMBER, source_hash
 from types import CodeType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from paramixel.support.cache_folder import CacheFolder
 
 EXPLANATION = "_paramixel_explanation"
 """The attribute of an AssertionError that holds its explanation. Its `args` stay as Python makes them."""
@@ -32,7 +37,24 @@ def failure(*message: object) -> AssertionError:
 class RewritingLoader(SourceFileLoader):
     """Python's own loader, with its bytecode in a file that a plain import never reads."""
 
+    spare_cache: ClassVar[CacheFolder | None] = None
+    """Holds the bytecode when Python is told to write none beside the source."""
+
     def source_to_code(self, data: Any, path: Any, *args: Any, **options: Any) -> CodeType:  # type: ignore[override]
+        cache = self.spare_cache
+        if cache is None or not sys.dont_write_bytecode:
+            return self._compiled(data, path, *args, **options)
+        place = source_hash(os.fsencode(path)).hex()
+        name = f"bytecode/{place}.{sys.implementation.cache_tag}.{sys.flags.optimize}{_CACHE_SUFFIX}"
+        stamp = MAGIC_NUMBER + source_hash(data)
+        if (saved := cache.read(name)) and saved.startswith(stamp):
+            code: CodeType = marshal.loads(saved[len(stamp) :])
+        else:
+            code = self._compiled(data, path, *args, **options)
+            cache.write(name, stamp + marshal.dumps(code))
+        return code
+
+    def _compiled(self, data: Any, path: Any, *args: Any, **options: Any) -> CodeType:
         # Most unittest modules have `assertEqual` and no `assert`: they need not pay for a syntax tree.
         if not sys.flags.optimize and any(b"assert" + after in data for after in (b" ", b"(", b"\t")):
             from paramixel.support.assert_transform import compile_rewritten

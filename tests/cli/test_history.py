@@ -121,3 +121,20 @@ def test_the_second_run_starts_the_long_test_first(project):
     assert project.take_log().index("long") == 5
     project.run("run", "-n1")
     assert project.take_log().index("long") == 0
+
+
+def test_bytecode_is_kept_in_the_cache_when_python_writes_none(project):
+    env = {"PYTHONDONTWRITEBYTECODE": "1"}
+    project.factory("px.Direct('a', check)", "def check():\n    assert abs(1) == 1")
+    project.run("run", env=env)
+    (saved,) = (project.folder / ".paramixel_cache/bytecode").iterdir()
+    inode = saved.stat().st_ino
+    project.run("run", env=env)
+    assert saved.stat().st_ino == inode
+    assert not (project.folder / "__pycache__").exists()
+    assert project.read(".paramixel_cache/.gitignore") == "*\n"
+
+    project.factory("px.Direct('a', check)", "def check():\n    assert abs(2) == 1")
+    assert "assert 2 == 1" in project.run("run", env=env, code=1).stdout
+    saved.write_bytes(saved.read_bytes()[:-9])
+    assert "assert 2 == 1" in project.run("run", env=env, code=1).stdout
