@@ -59,7 +59,10 @@ def discover(
     from importlib.util import find_spec
 
     if find_spec("pytest") is None:
-        raise ResolverException(f"{reason}; install it with: pip install 'paramixel[pytest]'")
+        raise ResolverException(
+            f"{reason}; install it with: pip install 'paramixel[pytest]'\n"
+            "To run only the unittest tests and factories, pass --framework unittest."
+        )
     from paramixel.adapters.pytest.command import through_pytest
 
     # pytest must import the test files itself: under its own names, and with their asserts rewritten.

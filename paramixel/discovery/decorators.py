@@ -1,6 +1,7 @@
 """The marks that discovery reads."""
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar
 
 from paramixel.model.errors import ResolverException
@@ -14,6 +15,8 @@ PRIORITY = "_paramixel_priority"
 
 has_seen_factory = False
 """Until it has, no module need be searched for one."""
+marked_in: dict[str, list[FunctionType]] = {}
+"""The functions marked as factories, by module, so that one that discovery cannot reach is noticed."""
 
 
 def action_factory(target: T) -> T:
@@ -22,6 +25,8 @@ def action_factory(target: T) -> T:
         raise ResolverException(f"@action_factory goes on a static method of {target.__name__}, not on it")
     global has_seen_factory
     has_seen_factory = True
+    if isinstance(function := unwrapped(target), FunctionType):
+        marked_in.setdefault(function.__module__, []).append(function)
     return _mark(target, FACTORY, True)
 
 

@@ -69,6 +69,7 @@ def find_factories(module: ModuleType) -> list[Factory]:
         if id(owner) not in seen:
             seen.add(id(owner))
             found += _of_class(module, owner, classes)
+    _check_none_is_hidden(module, found, classes)
     unique: dict[int, Factory] = {}
     for factory in found:
         if not factory.disabled:
@@ -86,6 +87,23 @@ def is_factory(member: object) -> bool:
         return is_factory(unwrapped(member))
     # A wrapper such as functools.cache's. Lazy proxies and mocks must not be asked for attributes.
     return callable(member) and kind.__module__ == "functools" and hasattr(member, FACTORY)
+
+
+def _check_none_is_hidden(module: ModuleType, found: list[Factory], classes: list[type]) -> None:
+    reached = set()
+    for factory in found:
+        layer: object = factory.function
+        while layer is not None and id(layer) not in reached:
+            reached.add(id(layer))
+            layer = getattr(layer, "__wrapped__", None)
+    owners = {"", *(owner.__qualname__ for owner in classes)}
+    for function in decorators.marked_in.get(module.__name__, ()):
+        owner, _, name = function.__qualname__.rpartition(".")
+        is_lost = id(function) not in reached and not mark_of(function, DISABLED)
+        if is_lost and owner in owners and name.isidentifier() and function.__globals__ is vars(module):
+            raise Factory(module, None, function.__qualname__, function).invalid(
+                "is hidden by a later definition of its name, or by a decorator above @action_factory"
+            )
 
 
 def _of_class(module: ModuleType, owner: type, classes: list[type]) -> list[Factory]:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from paramixel.actions.base import BuiltIn, Composite
 from paramixel.actions.container import Container
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, id_prefix, root_id
+
+if TYPE_CHECKING:
+    from paramixel.model.context import Context
+    from paramixel.model.status import Status
 
 A = TypeVar("A", bound=Action)
 
@@ -23,7 +27,7 @@ def prune(root: A, keep: Callable[[str, Action], bool]) -> A | None:
     def is_chosen(id: str, action: Action, in_hook: bool) -> bool:
         return not in_hook and action.is_leaf() and keep(id, action)
 
-    return cast("A | None", _pruned(root, [root_id(root)], is_chosen, False))
+    return prune_to_nodes(root, is_chosen)
 
 
 def prune_to_ids(root: A, ids: Iterable[str]) -> A | None:
@@ -32,40 +36,61 @@ def prune_to_ids(root: A, ids: Iterable[str]) -> A | None:
     The id of a composite keeps all of it, and so does the id of its `before` or `after`.
     """
     wanted = set(ids)
-    above = {prefix for id in wanted for prefix in _prefixes(id)}
+    # A result that the tree does not declare can come only from running what adds it.
+    _, adders = _undeclared(root, [id for id in wanted if "/" in id])
 
     def is_chosen(id: str, action: Action, in_hook: bool) -> bool:
-        return id in wanted or (id in above and _may_add_children(action))
+        return id in wanted or id in adders
 
-    return cast("A | None", _pruned(root, [root_id(root)], is_chosen, False))
+    return prune_to_nodes(root, is_chosen)
+
+
+def prune_to_nodes(root: A, is_chosen: Callable[[str, Action, bool], bool]) -> A | None:
+    """As `prune`, keeping whole each node for which `is_chosen(id, action, in_hook)` holds."""
+    return cast("A | None", _remainder(root, [root_id(root)], is_chosen, False))
 
 
 def unknown_ids(root: Action, ids: Iterable[str]) -> list[str]:
     """Those of `ids` that no result of this tree can have."""
+    missing, adders = _undeclared(root, ids)
+    return [id for id in missing if adders.isdisjoint(_prefixes(id))]
+
+
+def relabelled(action: Action, **fields: object) -> Action:
+    """`action` with other values for the engine's attributes, such as `id_segment`."""
+    return action.replace(**fields) if isinstance(action, BuiltIn) else _Relabelled(action, fields)
+
+
+class _Relabelled(Action):
+    """Stands for a custom action, since a copy would be parted from the callbacks that are bound to it."""
+
+    def __init__(self, action: Action, fields: dict[str, object]) -> None:
+        self.name, self.children = action.name, action.children
+        self.id_segment, self.start_priority = action.id_segment, action.start_priority
+        self._action = action
+        vars(self).update(fields)
+
+    def run(self, context: Context) -> Status | None:
+        return self._action.run(context)
+
+    def skip(self, context: Context) -> None:
+        self._action.skip(context)
+
+
+def _undeclared(root: Action, ids: Iterable[str]) -> tuple[list[str], set[str]]:
+    """Those of `ids` that the tree does not declare, and the nodes above them that may add results."""
     missing = dict.fromkeys(ids)
-    below: dict[str, list[str]] = {}
-    for id in missing:
-        for prefix in _prefixes(id):
-            below.setdefault(prefix, []).append(id)
+    above = {prefix for id in missing for prefix in _prefixes(id)}
+    adders = set()
     stack = [(root_id(root), root)]
     while stack and missing:
         id, action = stack.pop()
         missing.pop(id, None)
-        if id in below and _may_add_children(action):
-            for found in below[id]:
-                missing.pop(found, None)
+        if id in above and _may_add_children(action):
+            adders.add(id)
         if children := action.children:
             stack += ((id, children[slot % len(children)]) for slot, id in enumerate(child_ids(id, action)))
-    return list(missing)
-
-
-def relabelled(action: A, **fields: object) -> A:
-    """`action` with other values for the engine's attributes, such as `id_segment`."""
-    if isinstance(action, BuiltIn):
-        return action.replace(**fields)
-    # A copy of a custom action would part it from the callbacks that are bound to it.
-    vars(action).update(fields)
-    return action
+    return list(missing), adders.intersection(prefix for id in missing for prefix in _prefixes(id))
 
 
 def _prefixes(id: str) -> list[str]:
@@ -77,7 +102,7 @@ def _may_add_children(action: Action) -> bool:
     return not isinstance(action, Composite)
 
 
-def _pruned(
+def _remainder(
     action: Action, ids: Sequence[str], is_chosen: Callable[[str, Action, bool], bool], in_hook: bool
 ) -> Action | None:
     """`ids` has one id for each time that `action` runs."""
@@ -93,7 +118,7 @@ def _pruned(
     changed = False
     for slot, child in enumerate(children):
         is_hook = action.role_at(slot) != "body"
-        remainder = _pruned(child, slot_ids[slot::count], is_chosen, in_hook or is_hook)
+        remainder = _remainder(child, slot_ids[slot::count], is_chosen, in_hook or is_hook)
         if remainder is None:
             changed = changed or not is_hook
         elif is_hook or not isinstance(action, Composite):

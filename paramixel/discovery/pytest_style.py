@@ -9,7 +9,8 @@ from types import FunctionType, ModuleType
 
 from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.factories import is_factory
-from paramixel.discovery.sources import Source, import_base, read
+from paramixel.discovery.pytest_settings import check_import_settings
+from paramixel.discovery.sources import INIT, Source, import_base, read
 
 _TEST_FUNCTION = re.compile(rb"def[ \t]+test")
 _UNINDENTED = (b"\ndef test", b"\nasync def test")
@@ -23,7 +24,7 @@ class PytestCheck:
 
     def before_import(self, source: Source) -> None:
         """Such a file may import only under pytest. Most need no more than a search for a few words."""
-        if not source.file.endswith(".py"):
+        if not source.file.endswith(".py") or _is_passed_over(source):
             return
         text = b"\n" + read(source.file)
         has_functions = not source.member and any(start in text for start in _UNINDENTED)
@@ -40,6 +41,7 @@ class PytestCheck:
             self.conftests(source)
 
     def after_failed_import(self, source: Source) -> None:
+        check_import_settings()
         text = read(source.file) if source.file.endswith(".py") else b""
         if _TEST_FUNCTION.search(text) and b"action_factory" not in text:
             self.conftests(source)
@@ -51,7 +53,7 @@ class PytestCheck:
     def after_imports(self, source: Source, module: ModuleType, has_own_tests: bool) -> None:
         """Once all modules are in, since a mixin's TestCase may be in another."""
         found = {name: value for name, value in vars(module).items() if is_plain_test(name, value)}
-        if not found or not vars(module).get("__test__", True):
+        if not found or _is_passed_over(source) or not vars(module).get("__test__", True):
             return
         from paramixel.discovery.pytest_syntax import Syntax
 
@@ -79,6 +81,11 @@ class PytestCheck:
                     raise NeedsPytest(f"it {effect}", file)
             self._harmless_folders.add(folder)
             folder = os.path.dirname(folder)
+
+
+def _is_passed_over(source: Source) -> bool:
+    """pytest collects no `__init__.py` unless it is named. Many have a `test()` that runs the suite."""
+    return source.is_package and not source.member and not source.target.endswith(INIT)
 
 
 def is_plain_test(name: str, value: object) -> bool:

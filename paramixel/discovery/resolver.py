@@ -10,6 +10,7 @@ from paramixel.discovery.collection import Collection
 from paramixel.discovery.decorators import tags_of
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.prune import prune, prune_to_ids, unknown_ids
+from paramixel.discovery.pytest_settings import check_collection_settings
 from paramixel.discovery.selector import Selector
 from paramixel.discovery.targets import Targets, default_target, not_found
 from paramixel.model.action import Action
@@ -52,6 +53,8 @@ class Resolver:
         """
         if self.configuration.framework == "pytest":
             raise NeedsPytest("the framework is set to pytest")
+        if self.configuration.framework == "auto":
+            check_collection_settings()
         texts = [str(target) for target in ([targets] if isinstance(targets, str) else targets)]
         selector = selector or Selector()
         with rare_garbage_collection():

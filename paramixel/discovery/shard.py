@@ -18,10 +18,11 @@ from paramixel.actions.parallel import Group, Parallel
 from paramixel.actions.sequential import Sequential
 from paramixel.actions.wrappers import Conditional, Exclusive, Isolated, Timeout
 from paramixel.discovery.order import body_slots, is_dependent
-from paramixel.discovery.prune import _pruned
+from paramixel.discovery.prune import prune_to_nodes
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.ids import child_ids, root_id
+from paramixel.support.collector import rare_garbage_collection
 
 _LEAST_MICROSECONDS = 100
 # The size, in fair shares, up to which a composite stays on one shard.
@@ -42,6 +43,7 @@ class _Piece(NamedTuple):
     ids: list[str]
 
 
+@rare_garbage_collection()
 def sharded(root: Action, shard: tuple[int, int], durations: Mapping[str, float] | None = None) -> Action:
     """Shard K of N, with its set-up and its ids. Applying it again, even after more pruning, does nothing."""
     if getattr(root, "taken_shard", None) == shard:
@@ -54,7 +56,7 @@ def sharded(root: Action, shard: tuple[int, int], durations: Mapping[str, float]
         load, lightest = loads[0]
         heapq.heapreplace(loads, (load + piece.weight, lightest))
         owners.update(dict.fromkeys(piece.ids, lightest))
-    mine = _pruned(root, [root_id(root)], lambda id, action, in_hook: owners.get(id) == number, False)
+    mine = prune_to_nodes(root, lambda id, action, in_hook: owners.get(id) == number)
     if mine is None:
         mine = root.keeping({}) if isinstance(root, Parallel) else Parallel(root.name, ())
     return mine.replace(taken_shard=shard) if isinstance(mine, Composite) else mine

@@ -12,8 +12,10 @@ from paramixel.actions.sequential import Sequential
 from paramixel.discovery.order import body_slots, is_dependent
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, id_prefix, root_id
+from paramixel.support.collector import rare_garbage_collection
 
 
+@rare_garbage_collection()
 def shuffled(root: Action, seed: int) -> Action:
     """The same tests under the same ids, reordered wherever the tree promises no order.
 

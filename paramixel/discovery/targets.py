@@ -41,7 +41,7 @@ class Targets:
 
     def places_for(self, ids: list[str], search: list[str]) -> Iterator[list[Source]]:
         """Ever more sources in which these ids might be."""
-        names = [re.split("[/#]", id)[0] for id in ids]
+        names = [re.split("[/#]", id)[0] for id in ids if not id.endswith(".py")]
         own = [
             source for name in names for source in self._named(name) or () if source.member or name not in ids
         ]
@@ -66,7 +66,8 @@ class Targets:
         if text.endswith(".py"):
             if os.path.exists(path):
                 return [Source(path)]
-            raise ResolverException(f"no such file: {text}")
+            if os.path.isdir(os.path.dirname(path)):
+                raise ResolverException(not_found(text))
         file, separator, _ = text.partition("::")
         if separator and os.path.exists(file):
             raise NeedsPytest(f"{text} is a pytest node id")
@@ -106,6 +107,8 @@ class Targets:
 
 
 def not_found(target: str) -> str:
+    if target.endswith(".py"):
+        return f"no such file: {target}"
     if os.path.isfile(target):
         return f"{target} is not a Python file"
     return f"cannot find {target!r}: it is not a folder, a file, a module, a name in one, or the id of a test"

@@ -156,3 +156,40 @@ def test_on_import_surrounds_users_code_and_gc_is_restored(folder):
     assert len(heard) >= 4
     assert set(heard[1::2]) == {None}
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@px.action_factory\ndef lost(): pass\n@px.action_factory\ndef lost(): return px.Noop('b')",
+        "@(lambda inner: lambda: inner())\n@px.action_factory\ndef lost(): pass",
+        "class C:\n    @staticmethod\n    @px.action_factory\n    def lost(): pass\n    lost = None",
+    ],
+)
+def test_a_hidden_factory_is_an_error(folder, text):
+    folder.factories(text)
+    with pytest.raises(px.ResolverException, match=r"test_it.py:\d: the factory .*lost is hidden"):
+        folder.resolve()
+
+
+def test_a_factory_may_be_wrapped_with_wraps(folder):
+    folder.factories("import functools\n@functools.cache\n@px.action_factory\ndef f(): return px.Noop('a')")
+    assert folder.ids() == ["a"]
+
+
+def test_one_custom_action_in_many_places_has_an_id_for_each(folder):
+    folder.factories("""
+        class Custom(px.AbstractAction):
+            def run(self, context): px.fail("as meant")
+        shared = Custom("c")
+        @px.action_factory
+        def first(): return shared
+        @px.action_factory
+        def second(): return shared
+        @px.action_factory
+        def third(): return px.Parallel("p", [shared] * 3)
+    """)
+    assert folder.ids("c#2", "p/c#2", "p/c#3") == ["c#2", "p/c#2", "p/c#3"]
+    assert folder.ids() == ["c", "c#2", "p/c", "p/c#2", "p/c#3"]
+    (result,) = px.Runner(px.Configuration(processes=1)).run(folder.resolve("c#2")).children
+    assert (result.id, result.kind, result.message) == ("c#2", "custom", "as meant")

@@ -92,3 +92,46 @@ def test_the_framework_setting_decides(folder):
             folder.resolve(target)
     with pytest.raises(NeedsPytest):
         folder.resolve("tests.test_a.T", framework="pytest")
+
+
+def test_a_packages_own_test_function_is_no_pytest_test(folder):
+    folder.write("shop/__init__.py", "def test(verbosity=1): pass")
+    folder.case("shop/test_a.py")
+    assert folder.ids() == ["shop.test_a.T.test_it"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "reason"),
+    [
+        ("pytest.ini", "[pytest]\npython_files = test_*.py\n  check_*.py", "python_files has check_"),
+        ("tox.ini", "\ufeff[pytest]\r\npython_classes = *Suite", "python_classes has .Suite"),
+        ("setup.cfg", "[tool:pytest]\npython_functions = it_*", "python_functions has it_"),
+        (
+            "pyproject.toml",
+            '[tool.pytest.ini_options]\naddopts = "-q --doctest-modules"',
+            "--doctest-modules",
+        ),
+        ("pyproject.toml", '[tool.pytest]\npython_files = ["*.py"]', "python_files"),
+        ("pytest.toml", '[pytest]\npython_files = ["*.py"]', "python_files"),
+    ],
+)
+def test_pytest_settings_that_add_tests(folder, file, text, reason):
+    folder.case("tests/test_a.py")
+    folder.write(file, text)
+    with pytest.raises(NeedsPytest, match=f"{file}: .*{reason}"):
+        folder.resolve()
+    assert folder.ids(framework="unittest") == ["test_a.T.test_it"]
+
+
+def test_pytest_settings_that_add_no_tests(folder):
+    folder.case("tests/test_a.py")
+    folder.write("pytest.ini", "[pytest]\npython_files = test_*.py tests.py *_test.py\npythonpath = src")
+    folder.write("tox.ini", "[testenv]\ncommands = pytest --doctest-modules")
+    assert folder.ids() == ["test_a.T.test_it"]
+
+
+def test_an_import_that_counts_on_pytests_pythonpath(folder):
+    folder.case("tests/test_a.py", "import only_in_src")
+    folder.write("pytest.ini", "[pytest]\npythonpath = src")
+    with pytest.raises(NeedsPytest, match="pythonpath"):
+        folder.resolve()

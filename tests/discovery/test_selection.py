@@ -87,3 +87,9 @@ def test_a_custom_composite_stays_whole():
     tree = px.Parallel("p", [custom, px.Noop("other")])
     assert prune_to_ids(tree, ["p/custom/b"]).children == (custom,)
     assert prune_to_ids(tree, ["p/custom/made while running"]).children == (custom,)
+
+
+def test_an_id_with_a_slash_does_not_select_the_leaf_that_it_starts_with():
+    root = px.Parallel("p", [px.Noop("a"), px.Noop("a/b")])
+    assert [test.name for test in prune_to_ids(root, ["p/a/b"]).children] == ["a/b"]
+    assert [test.name for test in prune_to_ids(root, ["p/a/added while it runs"]).children] == ["a"]

@@ -233,3 +233,13 @@ def test_files_with_a_bom_and_crlf(folder):
     file = folder.path / "test_a.py"
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     assert folder.ids() == ["test_a.T.test_it"]
+
+
+def test_an_id_may_end_like_a_file_name(folder):
+    folder.factories("""
+        @px.action_factory
+        def examples(): return px.Parallel("examples", [px.Noop("a.py"), px.Noop("b.py")])
+    """)
+    assert folder.ids("examples/b.py") == ["examples/b.py"]
+    with pytest.raises(px.ResolverException, match=r"no such file: examples/c\.py"):
+        folder.resolve("examples/c.py")

@@ -1,0 +1,76 @@
+"""The settings of pytest that change which tests there are, or whether they import."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from paramixel.discovery.errors import NeedsPytest
+from paramixel.discovery.sources import read
+
+_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+_USUAL_PATTERNS = {
+    "python_files": ("test*", "*_test.py"),
+    "python_classes": ("Test*",),
+    "python_functions": ("test*",),
+}
+_DOCTEST_FLAGS = ("--doctest-modules", "--doctest-glob")
+
+
+def check_collection_settings() -> None:
+    """Raises NeedsPytest if pytest is set to collect what the usual names do not cover."""
+    for file, settings in _settings_that_mention(*_USUAL_PATTERNS, *_DOCTEST_FLAGS):
+        from fnmatch import fnmatchcase
+
+        for name, usual in _USUAL_PATTERNS.items():
+            for pattern in settings.get(name, ()):
+                if not any(fnmatchcase(os.path.basename(pattern), each) for each in usual):
+                    raise NeedsPytest(f"{name} has {pattern}", file)
+        for flag in settings.get("addopts", ()):
+            if flag.startswith(_DOCTEST_FLAGS):
+                raise NeedsPytest(f"addopts has {flag}", file)
+
+
+def check_import_settings() -> None:
+    """Raises NeedsPytest if pytest is set to find modules where Python does not."""
+    for file, settings in _settings_that_mention("pythonpath"):
+        if settings.get("pythonpath"):
+            raise NeedsPytest("a test does not import without its pythonpath setting", file)
+
+
+def _settings_that_mention(*words: str) -> list[tuple[str, dict[str, list[str]]]]:
+    """Of the files in the current folder. Most have none of the words, and need no parser."""
+    texts = {file: read(file).decode("utf-8-sig", "replace") for file in filter(os.path.isfile, _FILES)}
+    return [
+        (os.path.abspath(file), {name: _words(value) for name, value in _parsed(file, text).items()})
+        for file, text in texts.items()
+        if any(word in text for word in words)
+    ]
+
+
+def _parsed(file: str, text: str) -> dict[str, object]:
+    import configparser
+    import tomllib
+
+    try:
+        if file.endswith(".toml"):
+            document = tomllib.loads(text)
+            table = document.get("tool", document).get("pytest", {})
+            return dict(table.get("ini_options", table))
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        parser.read_string(text)
+        return dict(parser["tool:pytest" if file == "setup.cfg" else "pytest"])
+    except (tomllib.TOMLDecodeError, configparser.Error, KeyError):
+        return {}
+
+
+def _words(value: object) -> list[str]:
+    return [str(word) for word in value] if isinstance(value, list) else re.findall(r"[^\s'\"]+", str(value))
