@@ -41,7 +41,7 @@ def details(result: Result) -> str:
 
 def rerun(report: Report, result: Result, encoding: str = "utf-8") -> str:
     """Only a tree that discovery built can be selected from on the command line."""
-    return rerun_command(result, encoding) if report.root.id == UNNAMED_ROOT else ""
+    return rerun_command(result, report.configuration, encoding) if report.root.id == UNNAMED_ROOT else ""
 
 
 def section(report: Report, result: Result, layout: Layout, remark: str = "") -> str:
@@ -53,4 +53,6 @@ def section(report: Report, result: Result, layout: Layout, remark: str = "") ->
                 text += f"try {number} of {len(result.attempts) + 1}: {reason_for(attempt)}\n"
     if command := rerun(report, result, layout.encoding):
         text += f"{layout.paint('rerun:', 'bold')} {command}\n"
+        if defined := ", ".join(report.configuration.define):
+            text += f"       this run also defined {safe_line(defined)} (-D)\n"
     return text + "\n"

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from paramixel.model.report import Report
     from paramixel.model.result import Result
 
+_MEMORY_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGILL")
+_VICTIM_HINT = """\
+If a crashed test passes alone, an earlier test in its worker damaged memory.
+To find that one, run with --isolate, or with PYTHONMALLOC=debug set."""
+
 
 class SummaryListener(Listener):
     """Prints failures, flaky tests, lost teardown, warnings and errors, and the summary line last."""
@@ -63,6 +68,8 @@ def summary_text(report: Report, layout: Layout) -> Iterator[str]:
             yield section(report, result, layout, remarks[result])
     if report.configuration.durations is not None:
         yield from _slowest(report, layout, report.configuration.durations)
+    if _may_be_victims(failures, report):
+        yield layout.notice("Hint", _VICTIM_HINT)
     for warning in report.warnings:
         yield layout.notice("WARNING", safe_block(warning))
     for node in unusual:
@@ -86,6 +93,15 @@ def summary_text(report: Report, layout: Layout) -> Iterator[str]:
 
 def _has_failures(report: Report) -> bool:
     return bool(report.counts["failed"] or report.counts["aborted"])
+
+
+def _may_be_victims(failures: list[Result], report: Report) -> bool:
+    """Whether a test died of bad memory in a process that had run another."""
+    crashed = {test.pid: test for test in failures if test.crash and test.crash.signal in _MEMORY_SIGNALS}
+    crashed.pop(None, None)
+    if not crashed or report.configuration.isolate:
+        return False
+    return any(test.pid in crashed and test.started < crashed[test.pid].started for test in report.tests)
 
 
 def _by_id(result: Result) -> str:

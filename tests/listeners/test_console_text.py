@@ -257,3 +257,32 @@ def test_a_safe_listener_reports_once_and_goes_on(capsys):
         safe.after_action(result)
     assert safe.listeners[0].seen == ["a"]
     assert capsys.readouterr().err.count("Names.after_action raised AttributeError") == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "settings", "flags"),
+    [
+        ({}, {"timeout": 2, "max_memory": "1G"}, ""),
+        ({"timed_out": True}, {"timeout": 0.5}, "--timeout 0.5 "),
+        (SEGFAULT, {"max_memory": "1G", "isolate": True}, "--isolate --max-memory 1024M "),
+        (
+            {},
+            {"framework": "unittest", "start_method": "spawn"},
+            "--framework unittest --start-method spawn ",
+        ),
+    ],
+)
+def test_the_rerun_command_keeps_the_settings_that_the_failure_rests_on(fields, settings, flags):
+    assert f"rerun: paramixel run {flags}a\n" in console(report_of(leaf("a", FAILED, **fields), **settings))
+
+
+def test_definitions_are_named_but_their_values_are_not_shown():
+    text = console(report_of(leaf("a", FAILED), define={"token": "secret"}))
+    assert "also defined token" in text
+    assert "secret" not in text
+
+
+@pytest.mark.parametrize(("pid", "is_hinted"), [(100, True), (101, False)])
+def test_a_crash_after_other_tests_in_its_process_gets_a_hint(pid, is_hinted):
+    text = console(report_of(leaf("a", pid=pid), leaf("b", FAILED, **SEGFAULT, started=0.5)))
+    assert ("run with --isolate" in text) == is_hinted
