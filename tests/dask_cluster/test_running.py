@@ -46,6 +46,20 @@ def test_a_pytest_suite(cluster, suite):
     assert "2 passed, 1 failed (1 crashed)" in suite.on(cluster, code=1).stdout
 
 
+def test_pytest_workers_have_small_numbers_and_temporary_folders_that_are_removed(cluster, suite):
+    suite.write("tests/conftest.py", "import os\nassert len(os.environ.get('PARAMIXEL_WORKER', '')) < 3")
+    suite.module(
+        f"""
+        def test_crashes(tmp_path, worker_id):
+            assert tmp_path.is_relative_to({str(cluster.folder.resolve())!r})
+            ctypes.string_at(0)
+        """,
+        "tests/test_it.py",
+    )
+    assert "1 failed (1 crashed)" in suite.on(cluster, code=1).stdout
+    assert not list(cluster.folder.rglob("popen-*"))
+
+
 def test_both_dask_workers_run_actions_at_once_and_no_port_is_opened(cluster, suite, log):
     def ports():
         connections = [each for process in cluster.processes() for each in process.net_connections()]

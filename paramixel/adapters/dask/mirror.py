@@ -119,6 +119,8 @@ class Mirror(Record):
 
 
 def load_spec(mirror: Mirror, data: bytes, origin: float) -> WorkerSpec:
+    # So that pytest's temporary folders go with the mirror, even those of a worker that crashed.
+    os.environ["PYTEST_DEBUG_TEMPROOT"] = os.path.dirname(mirror.folder)
     spec: WorkerSpec = mirror.load(data)
     return _replaced(spec, origin=origin)
 

@@ -64,14 +64,16 @@ def _begin(site: DaskSite, spec: WorkerSpec, units: list[Action]) -> list[str]:
     settings = spec.configuration
     shipment, too_large = shipping.gather()
     hooks = TrialHooks(spec.hooks, units)
-    pickled = cloudpickle.dumps(WorkerSpec(settings, hooks, spec.origin, spec.run_seed, spec.coverage))
     for machine in _as_they_come(site.machines, lambda each: each.version is not None):
         if machine.version != paramixel.__version__:
             raise ConfigurationException(
                 f"the Dask worker {machine.address} has paramixel {machine.version} and this run has "
                 f"{paramixel.__version__}; they must be the same"
             )
-    for machine, origin in _origins(site.machines, spec.origin).items():
+    slots = sum(machine.threads for machine in site.machines)
+    for number, (machine, origin) in enumerate(_origins(site.machines, spec.origin).items(), slots):
+        hooks.known_as = number
+        pickled = cloudpickle.dumps(WorkerSpec(settings, hooks, spec.origin, spec.run_seed, spec.coverage))
         limits = machine.threads, settings.capture, settings.max_memory
         machine.send(messages.Begin(shipment, pickled, origin, sys.argv, *limits, site.store.key))
     return too_large

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,9 @@ TRIAL = 2**31 - 1
 class TrialHooks(WorkerHooks):
     """The run's own hooks, and then the imports that unpickling the units will need."""
 
+    known_as = 0
+    """Plugins make ports and names of a worker's number, so they are given a small one that is not in use."""
+
     def __init__(self, hooks: WorkerHooks, units: list[Action]) -> None:
         self._hooks = hooks
         recorder = _ImportRecorder()
@@ -44,7 +48,12 @@ class TrialHooks(WorkerHooks):
                     raise ConfigurationException(f"importing {name} failed: {error}") from error
             work()
 
-        self._hooks.serve(worker, import_and_work if worker.number == TRIAL else work)
+        if worker.number != TRIAL:
+            self._hooks.serve(worker, work)
+            return
+        vars(worker)["number"] = self.known_as
+        os.environ["PARAMIXEL_WORKER"] = str(self.known_as)
+        self._hooks.serve(worker, import_and_work)
 
 
 class _ImportRecorder(cloudpickle.Pickler):  # type: ignore[misc]

@@ -48,7 +48,10 @@ class Service:
         self._worker = worker
         self._work = work
         self.input = {**brief.shared_input, "workerid": name}
-        self.temp = brief.base_temp and brief.base_temp / f"popen-{name}"
+        base = brief.base_temp
+        if base and worker.remote:
+            base = Path(os.environ["PYTEST_DEBUG_TEMPROOT"], "pytest")
+        self.temp = base and base / f"popen-{name}"
 
     def in_session(self, session: pytest.Session, items: dict[str, pytest.Item]) -> None:
         worker, config = self._worker, session.config
@@ -64,6 +67,8 @@ class Service:
 
     def in_new_session(self) -> None:
         self._announce()
+        if self.temp is not None:
+            self.temp.parent.mkdir(0o700, exist_ok=True)
         session = _SpawnedSession(self, self._brief)
         code = self._brief.invocation.run(session)
         self._take_crash_stacks_back()
