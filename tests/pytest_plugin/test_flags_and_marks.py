@@ -94,6 +94,53 @@ def test_pytest_timeout_works_beside_it(suite, method):
     assert outcome.counts == {"passed": 1, "failed": 1}
 
 
+@pytest.mark.parametrize("plugins", [[], ["timeout"]])
+def test_timeout_ends_a_test_that_is_stuck_in_native_code(suite, plugins):
+    suite.plugins += plugins
+    suite.write(
+        test_a="""
+        def test_stuck(): sum(range(10**15))
+        @pytest.mark.timeout(0.2)
+        def test_marked(): sum(range(10**15))
+        @pytest.mark.timeout(0)
+        def test_unlimited(): time.sleep(1.2)
+        """
+    )
+    outcome = suite.run("--timeout", "1", "--grace", "0.1", "--split", "test")
+    assert outcome.counts == {"passed": 1, "failed": 2}
+    assert "test_stuck - timed out after 1s" in outcome
+    assert "test_marked - timed out after 0.2s" in outcome
+
+
+def test_the_values_of_flags_are_not_taken_for_paths(suite):
+    (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\ntestpaths = src/checks\n")
+    suite.write(**{"src/checks/conftest": "def pytest_addoption(parser): parser.addoption('--db')"})
+    suite.write(**{"src/checks/test_a": "def test_it(): pass"})
+    for _ in range(2):
+        assert suite.run("--timeout", "60", "--report", "r.json", "--db=x").counts == {"passed": 1}
+        assert (suite.folder / "r.json").exists()
+
+
+def test_a_conftest_or_plugin_keeps_a_flag_of_the_same_name(suite):
+    suite.plugins.append("rival")
+    suite.write(
+        rival="def pytest_addoption(parser): parser.addoption('--isolate', action='store_true')",
+        conftest="""
+        def pytest_addoption(parser):
+            parser.addoption("--split", default="train")
+            parser.addoption("--timeout", type=float)
+        """,
+        test_a="""
+        def test_it(pytestconfig, worker_id):
+            time.sleep(0.1)
+            log([worker_id, *map(pytestconfig.getoption, ("split", "timeout", "isolate"))])
+        """,
+    )
+    assert suite.serial("--isolate").code == suite.run("--timeout=0.01").code == 0
+    assert suite.log.lines() == ["['master', 'train', None, True]", "['gw0', 'train', 0.01, False]"]
+    assert "--max-memory" in suite.serial("--help")
+
+
 @pytest.mark.parametrize(
     ("flags", "test", "message"),
     [

@@ -261,10 +261,32 @@ def test_an_error_in_the_last_teardown_of_a_worker_fails_the_run(suite):
         test_a="def test_a(db): log('a'); wait_for('b')",
         test_b="def test_b(): log('b'); wait_for('a')",
     )
-    outcome = suite.run()
+    outcome = suite.run("--junitxml=junit.xml")
     assert (outcome.code, outcome.counts) == (1, {"passed": 2, "error": 1})
+    assert [(name, [tag for tag, _ in parts]) for _, name, parts in suite.junit()] == [
+        ("test_a", ["error"]),
+        ("test_b", []),
+    ]
+    assert 'tests="2"' in (suite.folder / "junit.xml").read_text()
     assert "ERROR at teardown of test_a" in outcome
     assert "closing" in outcome
+
+
+def test_hooks_and_fixtures_see_only_the_real_tests_when_many_are_isolated(suite):
+    suite.write(
+        conftest="""
+        @pytest.fixture(autouse=True)
+        def each(request): log(request.node.name)
+        @pytest.fixture(autouse=True, scope="session")
+        def once(): log("up"); yield; log("down")
+        def pytest_runtest_setup(item): log(item.name)
+        """,
+        test_a="@pytest.mark.parametrize('n', range(6))\ndef test_it(n): print(f'<{n}>')",
+    )
+    outcome = suite.run("--isolate", "-rP", processes=1)
+    assert outcome.counts == {"passed": 6}
+    assert [outcome.output.count(f"<{n}>") for n in range(6)] == [1] * 6
+    assert suite.log.lines() == ["up", *sorted([f"test_it[{n}]" for n in range(6)] * 2), "down"]
 
 
 def test_workers_never_share_a_temporary_folder(suite, start_method):

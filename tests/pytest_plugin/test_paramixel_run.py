@@ -138,6 +138,58 @@ def test_nothing_is_left_out(suite):
     assert run(suite)[1] == run(suite, "--start-method=spawn")[1] == expected
 
 
+@pytest.mark.parametrize("flags", [["--start-method=fork"], ["--start-method=spawn"], ["--isolate"]])
+def test_what_load_tests_adds_is_run(suite, flags):
+    suite.write(
+        test_a="def test_it(): pass",
+        test_old="""
+        import doctest, unittest
+        def double(n):
+            '''
+            >>> double(2)
+            5
+            '''
+            return 2 * n
+        def setUpModule(): log("up")
+        class Sized(unittest.TestCase):
+            size = 1
+            def test_it(self): log(self.size)
+            def extra(self): self.skipTest("later")
+        def load_tests(loader, tests, pattern):
+            large = Sized("test_it")
+            large.size = 9
+            tests.addTests([large, Sized("extra"), doctest.DocTestSuite(__name__)])
+            return tests
+        """,
+    )
+    assert run(suite, "-n1", *flags)[1] == {
+        "test_a.py::test_it": "passed",
+        "test_old.py::Sized::test_it": "passed",
+        "test_old.py::Sized.test_it": "passed",
+        "test_old.py::Sized.extra": "skipped",
+        "test_old.py::double": "failed",
+    }
+    assert suite.log.lines() == ["up", "1", "9"]
+    assert run(suite, "test_old.py::double")[1] == {"test_old.py::double": "failed"}
+
+
+def test_a_load_tests_that_fails_or_is_not_called_is_named(suite):
+    suite.write(test_a="def test_it(): pass")
+    suite.write(**{"old/__init__": "def load_tests(loader, tests, pattern): return tests"})
+    assert "load_tests in old/__init__.py is not called" in suite.paramixel("run")
+    suite.write(test_b="def load_tests(*arguments): 1 / 0")
+    outcome = suite.paramixel("run")
+    assert outcome.code == 2
+    assert "test_b.py: collection failed" in outcome
+
+
+def test_warnings_are_listed(suite):
+    suite.write(
+        test_a="import warnings\n@pytest.mark.parametrize('n', 'ab')\ndef test_it(n): warnings.warn('old')"
+    )
+    assert "test_a.py:6: UserWarning: old (2 times)" in suite.paramixel("run")
+
+
 def test_a_late_teardown_error_or_a_hook_can_fail_the_run(suite):
     suite.write(
         conftest="@pytest.fixture(scope='session')\ndef db():\n    yield\n    1 / 0",

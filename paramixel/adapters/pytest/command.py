@@ -7,6 +7,7 @@ import io
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from paramixel.actions.direct import Direct
 from paramixel.adapters.pytest import private
 from paramixel.adapters.pytest.conductor import Conductor
 from paramixel.adapters.pytest.invocation import Invocation, OwnSession
+from paramixel.adapters.pytest.load_tests import LoadTests
 from paramixel.adapters.pytest.verdict import skip_reason
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.discovery.decorators import tags_of
@@ -29,6 +31,8 @@ from paramixel.model.report import EXIT_FAILED
 from paramixel.process.native import process_count
 
 if TYPE_CHECKING:
+    from warnings import WarningMessage
+
     from paramixel.actions.parallel import Parallel
     from paramixel.discovery.selector import Selector
     from paramixel.model.action import Action
@@ -39,6 +43,7 @@ Use = Callable[["Parallel", Conductor], int]
 
 # Looking for tests may have imported a plugin's package already.
 _OPTIONS = ("-W", "ignore:Module already imported:pytest.PytestAssertRewriteWarning")
+_WARNINGS_SHOWN = 20
 
 
 def through_pytest(
@@ -54,7 +59,7 @@ def through_pytest(
     arguments = [*_OPTIONS, *(_widest([*wanted, *search, default_target()]) if ids else wanted)]
     if configuration.pdb or not configuration.capture:
         arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
-    invocation = Invocation(os.getcwd(), tuple(arguments), (_OurFiles(),), is_silent=True)
+    invocation = Invocation(os.getcwd(), tuple(arguments), (_OurFiles(), LoadTests()), is_silent=True)
     session = _CommandSession(invocation, configuration, on_import, selector, wanted, ids, use)
     status = invocation.run(session)
     if session.exit_code is None:
@@ -98,7 +103,7 @@ class _OurFiles:
         is_missed = file_path.match("test*.py") and not file_path.match("test_*.py")
         if is_missed and not any(type(node) is pytest.Module for node in found):
             text = file_path.read_bytes()
-            if b"TestCase" in text or b"action_factory" in text:
+            if b"TestCase" in text or b"load_tests" in text or b"action_factory" in text:
                 found.append(pytest.Module.from_parent(parent, path=file_path))
         return found
 
@@ -122,6 +127,7 @@ class _CommandSession(OwnSession):
         self._ids = ids
         self._use = use
         self._skipped: list[Action] = []
+        self._warned = Counter[str]()
         self._epilogue = io.StringIO()
         self.exit_code: int | None = None
 
@@ -149,12 +155,7 @@ class _CommandSession(OwnSession):
         if self.errors:
             return
         conductor = Conductor(session, self._configuration, self._invocation, self._names, self.collected)
-        for module in {item.getparent(pytest.Module) for item in session.items}:
-            if module is not None and type(module) is pytest.Module and hasattr(module.obj, "load_tests"):
-                conductor.warnings.append(
-                    f"pytest does not call load_tests in {shown(str(module.path))}; "
-                    "run that file with --framework unittest"
-                )
+        conductor.warnings = partial(self._warnings, session.config)
         if self._configuration.pdb:
             private.redirect_terminal(session.config, sys.stdout)
         root = self._selected(conductor.tree(self._skipped), conductor)
@@ -166,6 +167,29 @@ class _CommandSession(OwnSession):
             session.testsfailed += 1
         elif self.exit_code == 0:
             session.testsfailed = 0
+
+    def pytest_warning_recorded(self, warning_message: WarningMessage) -> None:
+        message = warning_message
+        self._warned[
+            f"{shown(message.filename)}:{message.lineno}: {message.category.__name__}: {message.message}"
+        ] += 1
+
+    def _warnings(self, config: pytest.Config) -> list[str]:
+        packages = (
+            file for each in self._invocation.plugins if isinstance(each, LoadTests) for file in each.packages
+        )
+        texts = [
+            f"load_tests in {shown(file)} is not called under pytest; --framework unittest calls it"
+            for file in packages
+        ]
+        if not config.getoption("disable_warnings", False):
+            for text, count in sorted(self._warned.items())[:_WARNINGS_SHOWN]:
+                texts.append(text + (f" ({count} times)" if count > 1 else ""))
+            if len(self._warned) > _WARNINGS_SHOWN:
+                texts.append(
+                    f"and {len(self._warned) - _WARNINGS_SHOWN} more, which pytest --processes lists"
+                )
+        return texts
 
     def last_words(self) -> list[str]:
         """What plugins wrote after the tests, such as pytest-cov's reason for failing the run."""

@@ -17,7 +17,7 @@ from paramixel.adapters.pytest.invocation import Invocation
 from paramixel.adapters.pytest.records import REPORT, unpack_report
 from paramixel.adapters.pytest.replay import Replay
 from paramixel.adapters.pytest.serving import WORKER_INPUT, Brief, Service
-from paramixel.adapters.pytest.tree import build_tree, by_id, ids_by_group
+from paramixel.adapters.pytest.tree import adopt_limits_of_pytest_timeout, build_tree, by_id, ids_by_group
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.listeners.combining import CompositeListener
 from paramixel.model.hooks import WorkerHooks
@@ -78,8 +78,10 @@ class Conductor:
         self.replay = Replay(session)
         self.late_failures: list[str] = []
         """The errors of the run that pytest has heard of already, as a test's teardown."""
-        self.warnings: list[str] = []
+        self.warnings: Callable[[], list[str]] = list
+        """For the report, asked when the tests have ended."""
         self._configuration = configuration
+        self._has_workers = configuration.processes != 0 and not configuration.pdb
         self._invocation = invocation
         self._names = names
         self._collected = collected
@@ -94,6 +96,8 @@ class Conductor:
             items = {id: item for id, item in items.items() if item not in grafted}
             others = [*actions, *others]
         root = build_tree(items, self._configuration.split, others)
+        if self.session.config.pluginmanager.has_plugin("timeout") and self._has_workers:
+            adopt_limits_of_pytest_timeout(root, items, has_default=bool(self._configuration.timeout))
         return root.replace(taken_shard=self._configuration.shard)
 
     def runner(self, listener: Listener | None = None) -> Runner:
@@ -146,7 +150,7 @@ class Conductor:
 
     def finish(self, report: Report) -> None:
         self._feed.flush()
-        report.warnings += self.warnings
+        report.warnings += self.warnings()
         if self._host is not None:
             self._host.close(report)
         if self._names.worker_name_was_read and self._configuration.start_method == "auto":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest import private, rehearsal
 from paramixel.adapters.pytest.interrupts import Interrupts
 from paramixel.adapters.pytest.records import STOP
 from paramixel.adapters.pytest.verdict import verdict
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 LATE_TEARDOWN = "late teardown"
 """A question for the parent: a test's id, and the records of a teardown that came after its result."""
+_FORKS_THAT_REPAY_A_REHEARSAL = 3
 
 
 class Execution:
@@ -47,6 +48,7 @@ class Execution:
         self._recorder = recorder
         self._capture = capture
         self.latest = ""
+        self._forks = 0
         self._interrupts = Interrupts()
         session.config.pluginmanager.register(self._interrupts)
 
@@ -56,6 +58,7 @@ class Execution:
 
     def run_isolated(self, frame: Frame, id: str) -> Status:
         """What it shares with other tests is set up and torn down here, and the rest in a fork."""
+        self._warm_up(frame, id)
         item, nextitem = self._begin(frame, id)
         try:
             definitions = frame.call(self._set_up_shared, item)
@@ -85,6 +88,17 @@ class Execution:
             if self._capture is not None:
                 self._capture.begin()
             self._tear_down_late(None)
+
+    def _warm_up(self, frame: Frame, id: str) -> None:
+        self._forks += 1
+        if self._forks < _FORKS_THAT_REPAY_A_REHEARSAL:
+            return
+        if self._forks == _FORKS_THAT_REPAY_A_REHEARSAL:
+            self._interrupts.frame = frame
+            rehearsal.rehearse(self._session, (self._recorder, self._interrupts))
+        if "location" not in vars(self.items[id]) and type(self.items[id]) is pytest.Function:
+            rehearsal.locate(self.items[each] for each in self._groups[self._group_of[id]])
+        rehearsal.collect_garbage_that_is_nearly_due()
 
     def _begin(self, frame: Frame, id: str) -> tuple[pytest.Item, pytest.Item | None]:
         item = self.items[id]

@@ -12,7 +12,7 @@ import pytest
 
 from paramixel.adapters.pytest import private
 from paramixel.adapters.pytest.invocation import Invocation, OwnSession
-from paramixel.adapters.pytest.plugin import FLAGS, OWN_SESSION
+from paramixel.adapters.pytest.plugin import FLAGS, OWN_SESSION, given_flags
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.discovery.history import History
 from paramixel.model.configuration import Configuration
@@ -35,19 +35,19 @@ class _Flags(Source):
 
 def load_settings(flags: dict[str, object]) -> Configuration:
     """Of `[tool.paramixel]` and `PARAMIXEL_*`, only what pytest has no setting of its own for."""
-    loaded = Configuration.load(_Flags(flags))
+    try:
+        loaded = Configuration.load(_Flags(flags))
+    except ParamixelException as error:
+        raise pytest.UsageError(str(error)) from None
     shared = {name: getattr(loaded, name) for name in (*FLAGS, *_ALSO_FROM_FILES)}
-    return Configuration(**{**shared, "report": flags.get("report", ())})
+    return Configuration(**{**shared, "report": loaded.report if "report" in flags else ()})
 
 
 def take_over(config: pytest.Config, flags: dict[str, object]) -> None:
     """Before any conftest is imported."""
     private.stop_rewriting_our_asserts(config)
     options = config.known_args_namespace
-    try:
-        settings = load_settings(flags)
-    except ParamixelException as error:
-        raise pytest.UsageError(str(error)) from None
+    settings = load_settings(flags)
     if settings.shard is not None:
         from paramixel.adapters.pytest.shards import Shards
 
@@ -80,6 +80,11 @@ class _PluginSession(OwnSession):
         self._names = XdistNames(config, native.process_count(settings))
         self._order: dict[str, int] = {}
         self._footnote = ""
+
+    @pytest.hookimpl(specname="pytest_configure")
+    def pytest_read_second_names(self, config: pytest.Config) -> None:
+        late = load_settings(given_flags(config.option))
+        self._settings = self._settings.replace(timeout=late.timeout, report=late.report)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:

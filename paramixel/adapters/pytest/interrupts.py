@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Generator
 from types import TracebackType
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
@@ -54,6 +54,12 @@ class Interrupts:
             self.retire()
             private.run_abandoned_finalizers(item.session, pending)
             _fail(error, self._limit())
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, settings: Any) -> bool | None:
+        """Its timer cannot end a test that is stuck in native code, so ours takes its place."""
+        limit = self._limit()
+        return True if limit and limit <= settings.timeout and self.frame.worker.commons else None
 
     def retire(self) -> None:
         """A fixture is half made or half gone, and pytest cannot recover from that."""

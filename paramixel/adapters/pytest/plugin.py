@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Generator
+from itertools import pairwise
 
 import pytest
 
@@ -25,6 +27,8 @@ FLAGS = {
     "shard_durations": ("--shard-durations", "FILE", "balance the shards by an earlier JSON report"),
 }
 """By the name of their setting."""
+_SECOND_NAMES = {"--timeout": "timeout", "--report": "report"}
+"""As `paramixel run` spells them. They count only beside one of the flags above."""
 
 _MARKS = (
     "time_limit(seconds): under --processes, this test's limit in place of --time-limit. 0 is none.",
@@ -38,21 +42,55 @@ def given_flags(options: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("paramixel", "worker processes that survive crashes (Paramixel)")
-    for name, (flag, metavar, help) in FLAGS.items():
-        action = "append" if name == "report" else "store"
-        form = {"action": action, "metavar": metavar} if metavar else {"action": "store_true"}
-        group.addoption(flag, dest=f"paramixel_{name}", default=None, help=help, **form)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    flags = given_flags(early_config.known_args_namespace)
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
+    """Flags are added as late as may be, so that a name which a plugin or conftest has stays theirs."""
+    words = {word.partition("=")[0] for word in args}
+    reads_a_file = any(word.startswith("@") for word in words)
+    names = {flag: name for name, (flag, *_) in FLAGS.items()}
+    flags = {}
+    if named := {flag: names.pop(flag) for flag in list(names) if flag in words or reads_a_file}:
+        _add_free_flags(parser, named)
+        known = parser.parse_known_args(args)
+        flags = given_flags(known)
+        # Until now their values passed for paths.
+        values = {
+            value for word, value in pairwise(args) if word in _SECOND_NAMES and not _holds_tests(value)
+        }
+        early_config.known_args_namespace.file_or_dir = [
+            each for each in known.file_or_dir if each not in values
+        ]
     if flags and not early_config.pluginmanager.has_plugin(OWN_SESSION):
         from paramixel.adapters.pytest.flags import take_over
 
         take_over(early_config, flags)
+    yield
+    _add_free_flags(parser, names | _SECOND_NAMES if flags else names)
+
+
+def _add_free_flags(parser: pytest.Parser, names: dict[str, str]) -> None:
+    group = parser.getgroup("paramixel", "worker processes that survive crashes (Paramixel)")
+    all_are_free = _are_free(parser, list(names))
+    for flag, name in names.items():
+        if all_are_free or _are_free(parser, [flag]):
+            _, metavar, help = FLAGS[name]
+            action = "append" if name == "report" else "store"
+            form = {"action": action, "metavar": metavar} if metavar else {"action": "store_true"}
+            group.addoption(flag, dest=f"paramixel_{name}", default=None, help=help, **form)
+
+
+def _are_free(parser: pytest.Parser, flags: list[str]) -> bool:
+    try:
+        return parser.parse_known_and_unknown_args(flags)[1] == flags
+    except pytest.UsageError as error:
+        # A flag that is required says nothing about these.
+        return not any(flag in str(error).rpartition("error:")[2] for flag in flags) and len(flags) == 1
+
+
+def _holds_tests(path: str) -> bool:
+    return os.path.isdir(path) or ".py" in path
 
 
 def pytest_configure(config: pytest.Config) -> None:

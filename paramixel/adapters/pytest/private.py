@@ -1,17 +1,18 @@
-"""Every use of the private API of pytest and pluggy, for pytest 8 and 9."""
+"""Every use of the private API of pytest and what it works with, for pytest 8 and 9."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 import pytest
 from _pytest._code.code import ReprEntryNative, ReprExceptionInfo, ReprFileLocation, ReprTraceback
+from _pytest.fixtures import FuncFixtureInfo
 from _pytest.junitxml import xml_key
-from _pytest.runner import call_and_report
+from _pytest.runner import SetupState, call_and_report
 from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 from _pytest.unittest import TestCaseFunction
 from _pytest.warnings import catch_warnings_for_item
@@ -47,6 +48,30 @@ def silence_hook(config: pytest.Config, name: str, spare: tuple[object, ...]) ->
             caller._remove_plugin(plugin)
 
 
+@contextmanager
+def aside(session: pytest.Session, modules: Container[str], plugins: tuple[object, ...]) -> Iterator[None]:
+    """For the time being nothing is set up, and only the hooks of these modules and plugins are called."""
+    hooks = [(each._hookimpls, each.get_hookimpls()) for each in vars(session.config.hook).values()]
+    state, session._setupstate = session._setupstate, SetupState()
+    for active, usual in hooks:
+        active[:] = [
+            each
+            for each in usual
+            if each.function.__module__ in modules or any(each.plugin is plugin for plugin in plugins)
+        ]
+    try:
+        yield
+    finally:
+        session._setupstate = state
+        for active, usual in hooks:
+            active[:] = usual
+
+
+def item_without_fixtures(session: pytest.Session, function: Callable[[], None]) -> pytest.Item:
+    info = FuncFixtureInfo((), (), [], {})
+    return pytest.Function.from_parent(session, name=function.__name__, callobj=function, fixtureinfo=info)
+
+
 def collect_all_despite_last_failed(config: pytest.Config) -> None:
     if config.pluginmanager.has_plugin("lfplugin-collwrapper"):
         config.pluginmanager.unregister(name="lfplugin-collwrapper")
@@ -76,6 +101,33 @@ def add_to_junit(config: pytest.Config, nodeid: str | None, name: str, value: st
         xml.add_global_property(name, value)
     else:
         xml.node_reporter(nodeid).add_attribute(name, value)
+
+
+def join_late_junit_entry(config: pytest.Config) -> None:
+    """A teardown that was reported after its test had ended has got an entry of its own."""
+    xml = config.stash.get(xml_key, None)
+    if xml is None:
+        return
+    entries = (reporter.to_xml() for reporter in reversed(xml.node_reporters_ordered))
+    late = next(entries)
+    own = next(
+        (each for each in entries if all(each.get(k) == late.get(k) for k in ("classname", "name"))), None
+    )
+    # After a failure, a serial run has two entries too.
+    if own is not None and own.find("failure") is None:
+        own.extend(part for part in late if part.tag != "properties")
+        xml.node_reporters_ordered.pop()
+        xml.cnt_double_fail_tests += 1
+
+
+def limit_of_pytest_timeout(item: pytest.Item) -> float | None:
+    """The limit that it would set on the whole of this test, set-up and teardown included."""
+    plugin: Any = item.config.pluginmanager.get_plugin("timeout")
+    try:
+        settings = plugin._get_item_settings(item)
+    except (TypeError, ValueError):
+        return None  # It says what is wrong with the mark when the test runs.
+    return None if settings.func_only or settings.timeout is None else max(float(settings.timeout), 0)
 
 
 def recording_warnings(item: pytest.Item) -> AbstractContextManager[object]:
@@ -247,6 +299,18 @@ def finish_test_case(item: pytest.Item, in_test_method: bool) -> None:
                 case._callTearDown()
         finally:
             case.doCleanups()
+
+
+def run_in_set_up_module(test: Any, module: str) -> Any:
+    """With its class's fixtures, and its module's unless that is `module`."""
+    import unittest
+
+    result = unittest.TestResult()
+    suite: Any = unittest.TestSuite([test])
+    if type(test).__module__ == module:
+        suite._handleModuleFixture = suite._handleModuleTearDown = lambda *arguments: None
+    suite.run(result)
+    return result
 
 
 def _finalize(finalizers: Finalizers) -> None:

@@ -65,6 +65,7 @@ class Replay:
                 private.add_to_junit(item.config, *record[1:])
         for report in self._reports(item, records):
             self._hook_for(item).pytest_runtest_logreport(report=report)
+            private.join_late_junit_entry(item.config)
         self.extras(item, records)
 
     def extras(self, item: pytest.Item, records: Sequence[Record]) -> None:

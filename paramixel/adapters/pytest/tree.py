@@ -9,7 +9,7 @@ import pytest
 
 from paramixel.actions.parallel import Group, Parallel
 from paramixel.actions.wrappers import Exclusive
-from paramixel.adapters.pytest import execution
+from paramixel.adapters.pytest import execution, private
 from paramixel.model import setting_forms
 from paramixel.model.action import Action
 from paramixel.model.errors import ConfigurationException, PolicyException
@@ -79,16 +79,27 @@ def build_tree(
 
 
 def ids_by_group(root: Action) -> list[list[str]]:
-    groups = (list(_ids_in(child)) for child in root.children if isinstance(child, Group))
+    groups = (
+        [test.pinned_id for test in _tests_in(child)] for child in root.children if isinstance(child, Group)
+    )
     return [ids for ids in groups if ids]
 
 
-def _ids_in(action: Action) -> Iterator[str]:
+def adopt_limits_of_pytest_timeout(
+    root: Action, items: Mapping[str, pytest.Item], *, has_default: bool
+) -> None:
+    for test in _tests_in(root):
+        item = items[test.pinned_id]
+        if test.time_limit is None and (not has_default or item.get_closest_marker("timeout")):
+            test.time_limit = private.limit_of_pytest_timeout(item)
+
+
+def _tests_in(action: Action) -> Iterator[Test]:
     for child in action.children:
         if isinstance(child, Test):
-            yield child.pinned_id
+            yield child
         else:
-            yield from _ids_in(child)
+            yield from _tests_in(child)
 
 
 def _with_marks(test: Action, item: pytest.Item, marks: list[pytest.Mark]) -> tuple[Action, str]:
