@@ -37,6 +37,7 @@ _CHOOSING: Flags = {
         _values("--tag", "REGEX", "Tests with a matching tag."),
         _values("--package", "REGEX", "Tests in a matching package or module."),
         _values("--class class_", "REGEX", "Tests in a matching class."),
+        _values("--ignore", "PATH", "A file, folder or glob to leave out of the search.", type=_FILE),
         _switch("--last-failed/--no-last-failed", "What failed last time, or everything if nothing did."),
         _value("--shuffle", "[SEED]", "Run in a random order. The seed is printed, and brings it back."),
         _value("--shard", "K/N", "Part K of N. The N parts together hold every test once."),

@@ -65,7 +65,7 @@ class Resolver:
         return selected or root.keeping({})
 
     def _tree_of(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
-        targets = Targets(texts or [default_target()], self._guard)
+        targets = Targets(texts or [default_target()], self._guard, self.configuration.ignore)
         collection = Collection(self.configuration, selector, self._guard)
         found = list(zip(targets.sources, collection.add(targets.sources, wanted=True), strict=True))
         ids = targets.ids + [source.target for source, finding in found if finding.is_unresolved]

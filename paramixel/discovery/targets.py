@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 
@@ -24,8 +24,9 @@ def default_target() -> str:
 class Targets:
     """Paths and dotted names become `sources`. What is neither may be a result id."""
 
-    def __init__(self, texts: list[str], guard: Guard) -> None:
+    def __init__(self, texts: list[str], guard: Guard, ignore: Iterable[str] = ()) -> None:
         self._guard = guard
+        self._ignore = [os.path.abspath(path) for path in ignore]
         self.ids: list[str] = []
         here = os.getcwd()
         if here not in sys.path:
@@ -49,7 +50,7 @@ class Targets:
         search = [text for text in search if not text.endswith(".py") or os.path.exists(text)]
         for texts in search, [default_target()]:
             try:
-                sources = Targets(texts, self._guard).sources
+                sources = Targets(texts, self._guard, self._ignore).sources
             except ResolverException:
                 if texts is search:  # What an earlier run was given may be gone.
                     continue
@@ -62,7 +63,7 @@ class Targets:
         if not text.strip():
             raise ResolverException("a target cannot be blank")
         if os.path.isdir(path):
-            return [Source(file, pattern=_PATTERN) for file in search_folder(path)]
+            return [Source(file, pattern=_PATTERN) for file in self._files_in(path)]
         if text.endswith(".py"):
             if os.path.exists(path):
                 return [Source(path)]
@@ -72,6 +73,12 @@ class Targets:
         if separator and os.path.exists(file):
             raise NeedsPytest(f"{text} is a pytest node id")
         return None if "/" in text or "#" in text else self._named(text)
+
+    def _files_in(self, folder: str) -> list[str]:
+        files = search_folder(folder)
+        for path in self._ignore:
+            files = [file for file in files if not _covers(path, file)]
+        return files
 
     def _named(self, text: str) -> list[Source] | None:
         """By the longest part of a dotted name that is a module."""
@@ -102,7 +109,7 @@ class Targets:
             _source_in_package(module, folder, file)
             for folder in map(os.path.abspath, module.submodule_search_locations)
             if os.path.isdir(folder)
-            for file in search_folder(folder)
+            for file in self._files_in(folder)
         ]
 
 
@@ -112,6 +119,13 @@ def not_found(target: str) -> str:
     if os.path.isfile(target):
         return f"{target} is not a Python file"
     return f"cannot find {target!r}: it is not a folder, a file, a module, a name in one, or the id of a test"
+
+
+def _covers(path: str, file: str) -> bool:
+    """Whether `path`, as it stands or as a glob, is the file or a folder above it."""
+    from fnmatch import fnmatchcase
+
+    return f"{file}{os.sep}".startswith(path + os.sep) or fnmatchcase(file + os.sep, f"{path}{os.sep}*")
 
 
 def _spec_of(name: str) -> ModuleSpec | None:

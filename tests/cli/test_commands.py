@@ -205,3 +205,18 @@ def test_shards_follow_a_shared_report(project):
 def test_pytest_style_tests_are_not_left_out_silently(project):
     project.write("test_plain.py", "def test_it():\n    assert False\n")
     assert "test_plain.py::test_it" in project.run("list").stdout
+
+
+@pytest.mark.parametrize("path", ["tests/gpu", "tests/gpu/", "tests/gpu/test_cuda.py", "*cuda.py"])
+@pytest.mark.parametrize("framework", ["auto"])
+def test_an_ignored_file_is_not_imported(project, path, framework):
+    project.write("tests/gpu/test_cuda.py", "1 / 0")
+    project.factory("px.Noop('a')", file="tests/gpu_free/test_a.py")
+    assert project.listed("--ignore", path, "--framework", framework) == ["a"]
+
+
+def test_an_ignored_file_still_runs_when_it_is_named(project):
+    project.write("pyproject.toml", "[tool.paramixel]\nignore = ['test_it.py']")
+    project.factory("px.Noop('a')")
+    project.run("run", code=5)
+    assert project.listed("test_it.py") == ["a"]
