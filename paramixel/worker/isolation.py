@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import signal
+import sys
 from _pickle import dumps, loads
 from _signal import SIGCHLD, getsignal, signal as set_signal  # type: ignore[import-not-found]  # Without the slow enums.
 from _thread import get_ident
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _USED_JOURNAL = b"J"
 """The first byte of the verdict file. The verdict itself follows."""
+_LOADED_ON_FIRST_USE = ("paramixel.", "asyncio", "multiprocessing.connection", "psutil")
 _ANY_LENGTH = 2**16
 
 
@@ -131,7 +133,7 @@ def _enter(worker: Worker, frame: Frame, file: int) -> None:
 
 
 def _run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoReturn:
-    worker = frame.worker
+    worker, modules = frame.worker, len(sys.modules)
     try:
         status = function()
     except BaseException as error:
@@ -139,7 +141,14 @@ def _run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoRe
     status = frame.wind_up(status) or BY_RANK[frame.rank]
     if frame.interruption is not None:
         frame.note(stuck_at=verdict.where_it_was_stuck(frame))
-    details = dumps((frame.fields, frame.extras), 5) if frame.fields or frame.extras else b""
+    loaded = (
+        [name for name in list(sys.modules)[modules:] if name.startswith(_LOADED_ON_FIRST_USE)]
+        if len(sys.modules) > modules
+        else []
+    )
+    details = (
+        dumps((frame.fields, frame.extras, loaded), 5) if frame.fields or frame.extras or loaded else b""
+    )
     data = bytes([status.rank + 1]) + details
 
     def last_word() -> None:
@@ -163,12 +172,22 @@ def _read_verdict(frame: Frame, file: int, wait_status: int) -> Status:
         worker.journal.forget_latest()
     if not crashed:
         if len(data) > 2:
-            frame.fields, frame.extras = loads(data[2:])
+            frame.fields, frame.extras, loaded = loads(data[2:])
+            _load_for_later_tests(loaded)
         return BY_RANK[data[1] - 1]
     assert worker.files is not None
     crash = children.crash_of(wait_status)
     frame.note(**worker.files.take_remains(), crash=crash, message=str(crash), unexpected=True)
     return FAILED
+
+
+def _load_for_later_tests(modules: list[str]) -> None:
+    """Otherwise every test that fails, or uses the Store, would import the same things again."""
+    for name in modules:
+        try:
+            __import__(name)
+        except ImportError:
+            pass
 
 
 def _share_its_fate(wait_status: int) -> NoReturn:
