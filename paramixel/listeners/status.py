@@ -54,7 +54,9 @@ class StatusListener(Listener):
             if result.leaf:
                 self._finished += 1
                 if not self._quiet:
-                    self._pending.append(f"{self._pass} [{result.duration:7.3f}s] {safe_line(result.id)}\n")
+                    # Formatting the duration would take longer than the rest of a quick test's line.
+                    took = "  0.000" if result.duration < 0.0005 else f"{result.duration:7.3f}"
+                    self._pending.append(f"{self._pass} [{took}s] {safe_line(result.id)}\n")
         elif result.leaf or result.lost or (went_wrong(result) and (result.message or result.traceback)):
             self._add(result)
 

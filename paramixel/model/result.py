@@ -93,9 +93,12 @@ class Result:
 
     def walk(self) -> Iterator[Result]:
         """This result and all below it, parents first, in declared order."""
-        stack = [self]
+        stack = [iter([self])]
         while stack:
-            result = stack.pop()
-            yield result
-            if result.children:
-                stack.extend(reversed(result.children))
+            for result in stack[-1]:
+                yield result
+                if result.children:
+                    stack.append(iter(result.children))
+                    break
+            else:
+                stack.pop()
