@@ -74,7 +74,7 @@ class Suite:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(PRELUDE + textwrap.dedent(text))
 
-    def start(self, *command, **options):
+    def start(self, *command, stdin=subprocess.DEVNULL, **options):
         environment = {
             **os.environ,
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
@@ -88,7 +88,7 @@ class Suite:
             command,
             cwd=self.folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",

@@ -113,6 +113,33 @@ def test_isolation_sets_nothing_up_for_a_skipped_test_and_reports_wider_errors(s
     assert suite.log.lines() == ["tried"]
 
 
+def test_isolation_loses_no_error_log_or_finalizer_of_a_wider_fixture(suite):
+    suite.write(
+        test_a="""
+        @pytest.fixture(scope="module", params=[1, 2])
+        def version(request):
+            yield
+            assert request.param == 2, "no clean end"
+        def test_version(version): pass
+        """,
+        test_b="""
+        import logging
+        @pytest.fixture(scope="module")
+        def make(request):
+            logging.warning("factory %s", "ready")
+            yield lambda name: request.addfinalizer(lambda: log(name))
+            log("down")
+        def test_one(make): make("one")
+        def test_two(make): make("two")
+        """,
+    )
+    outcome = suite.run("--isolate", "-rPE", processes=1)
+    assert outcome.counts == {"passed": 3, "error": 1}
+    assert "test_version[2] - AssertionError: no clean end" in outcome
+    assert outcome.output.count("factory ready") == 1
+    assert suite.log.lines() == ["one", "two", "down"]
+
+
 def test_the_memory_limit_fails_one_test(suite):
     suite.write(
         test_a="""

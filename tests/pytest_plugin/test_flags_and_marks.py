@@ -112,6 +112,26 @@ def test_timeout_ends_a_test_that_is_stuck_in_native_code(suite, plugins):
     assert "test_marked - timed out after 0.2s" in outcome
 
 
+def test_pytest_timeouts_limit_bounds_the_last_teardown_and_func_only_stays_its_own(suite):
+    suite.plugins.append("timeout")
+    suite.write(
+        test_a="""
+        @pytest.fixture(scope="session")
+        def stuck(): yield; sum(range(10**15))
+        @pytest.fixture
+        def slow(): time.sleep(1.2)
+        def test_a(stuck): log("a"); wait_for("b")
+        @pytest.mark.timeout(0.2, func_only=True)
+        def test_call_only(slow): log("called"); time.sleep(600)
+        """,
+        test_b="def test_b(): log('b'); wait_for('a')",
+    )
+    outcome = suite.run("--timeout=1", "--grace=0.1", "--split=file")
+    assert outcome.counts == {"passed": 2, "failed": 1, "error": 1}
+    assert "from pytest-timeout" in outcome
+    assert "called" in suite.log.lines()
+
+
 def test_the_values_of_flags_are_not_taken_for_paths(suite):
     (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\ntestpaths = src/checks\n")
     suite.write(**{"src/checks/conftest": "def pytest_addoption(parser): parser.addoption('--db')"})

@@ -324,6 +324,26 @@ def test_a_stream_that_was_taken_on_import_is_captured_for_its_test(suite):
     assert re.search(r"Captured stderr call -+\n<kept>", suite.run().output)
 
 
+@pytest.mark.parametrize(
+    "flag", ["--start-method=fork", "--start-method=spawn", "--isolate", "--capture=sys"]
+)
+def test_only_a_debugger_reads_the_keyboard(suite, flag):
+    suite.write(
+        test_a="""
+        def test_reads(): assert os.read(0, 1) == b""
+        def test_stops():
+            answer = 6
+            breakpoint()
+            log(answer)
+        """
+    )
+    (suite.folder / "keys").write_text("p f'<{answer * 7}>'\ncontinue\n")
+    with (suite.folder / "keys").open() as keys:
+        outcome = suite.finish(suite.start(sys.executable, "-m", "pytest", "--processes=1", flag, stdin=keys))
+    assert outcome.counts == {"passed": 2}
+    assert "<42>" in outcome
+
+
 def test_live_logs_are_shown(suite):
     suite.write(test_a="import logging\ndef test_it(): logging.warning('as it happens')")
     assert "as it happens" in suite.run("--log-cli-level=INFO")

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import paramixel
 from paramixel.adapters.dask import messages, packets
-from paramixel.adapters.dask.link import Link, Streams, wait
+from paramixel.adapters.dask.link import Link, Streams
 from paramixel.adapters.dask.mirror import Mirror, load_spec
 from paramixel.adapters.dask.receipts import JournalWithReceipts
 from paramixel.driver import keepers
@@ -24,6 +24,7 @@ from paramixel.model.events import Finished, Loading, Started, Stepped
 from paramixel.model.record import Record
 from paramixel.process import linux
 from paramixel.process.clock import clock
+from paramixel.process.polling import wait
 
 _LOOK_EVERY = 0.05
 """For the few events that come with neither a bell nor a request for a receipt."""

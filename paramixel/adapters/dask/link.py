@@ -15,13 +15,6 @@ _LENGTH = Struct("<Q")
 _CHUNK = 2**16
 
 
-def wait(descriptors: dict[int, int], seconds: float) -> set[int]:
-    poll = select.poll()
-    for descriptor, mask in descriptors.items():
-        poll.register(descriptor, mask)
-    return {descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)}
-
-
 class _Buffered:
     def __init__(self, end: socket) -> None:
         end.setblocking(False)

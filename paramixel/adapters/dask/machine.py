@@ -9,9 +9,10 @@ from time import sleep
 from typing import TYPE_CHECKING
 
 from paramixel.adapters.dask import messages
-from paramixel.adapters.dask.link import Link, Streams, wait
+from paramixel.adapters.dask.link import Link, Streams
 from paramixel.model.events import Exited
 from paramixel.process.clock import clock
+from paramixel.process.polling import wait
 
 if TYPE_CHECKING:
     from paramixel.adapters.dask.cluster import Line

@@ -11,7 +11,6 @@ import cloudpickle
 import paramixel
 from paramixel.adapters.dask import messages, shipping
 from paramixel.adapters.dask.cluster import Cluster
-from paramixel.adapters.dask.link import wait
 from paramixel.adapters.dask.machine import Machine
 from paramixel.adapters.dask.site import DaskSite
 from paramixel.adapters.dask.trial import TRIAL, TrialHooks
@@ -20,6 +19,7 @@ from paramixel.model.errors import ConfigurationException
 from paramixel.model.events import Ask, Exited, Problem, Ready, Reply, Shutdown
 from paramixel.process.clock import clock
 from paramixel.process.keeper import NOBODY
+from paramixel.process.polling import wait
 from paramixel.worker.spec import WorkerSpec
 
 if TYPE_CHECKING:

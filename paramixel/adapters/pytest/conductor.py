@@ -81,7 +81,6 @@ class Conductor:
         self.warnings: Callable[[], list[str]] = list
         """For the report, asked when the tests have ended."""
         self._configuration = configuration
-        self._has_workers = configuration.processes != 0 and not configuration.pdb
         self._invocation = invocation
         self._names = names
         self._collected = collected
@@ -96,8 +95,12 @@ class Conductor:
             items = {id: item for id, item in items.items() if item not in grafted}
             others = [*actions, *others]
         root = build_tree(items, self._configuration.split, others)
-        if self.session.config.pluginmanager.has_plugin("timeout") and self._has_workers:
-            adopt_limits_of_pytest_timeout(root, items, has_default=bool(self._configuration.timeout))
+        settings, has_plugin = self._configuration, self.session.config.pluginmanager.has_plugin
+        if has_plugin("timeout") and settings.processes != 0 and not settings.pdb:
+            adopt_limits_of_pytest_timeout(root, items, has_own_default=bool(settings.timeout))
+            # As the run's default, it also bounds a worker's last teardown.
+            default = settings.timeout or private.limit_of_pytest_timeout(self.session) or None
+            self._configuration = settings.replace(timeout=default)
         return root.replace(taken_shard=self._configuration.shard)
 
     def runner(self, listener: Listener | None = None) -> Runner:
@@ -119,6 +122,7 @@ class Conductor:
 
     def run(self, root: Action, durations: Mapping[str, float] | None) -> Result:
         config, settings = self.session.config, self._runner.configuration
+        private.give_back_stdin(config)
         configure_node = getattr(config.hook, "pytest_configure_node", None)
         brief = Brief(
             self._invocation,

@@ -73,7 +73,10 @@ class Execution:
             private.disown_set_up(self._session, definitions)
             return self._run(frame, item, None)
 
-        status = frame.fork(in_its_process) or PASSED
+        try:
+            status = frame.fork(in_its_process) or PASSED
+        finally:
+            self._interrupts.shared_error = None
         if nextitem is None or private.is_set_up_beyond(nextitem):
             self._recorder.begin(item)
             frame.call(self._tear_down, item, nextitem)
@@ -168,12 +171,13 @@ class Execution:
         if not private.shares_set_up(item) or private.will_not_run(item):
             return []
         try:
-            with private.recording_warnings(item):
+            with private.recording_warnings(item), private.recording_set_up_logs(item):
                 return private.set_up_wider_scopes(item)
         except KeyboardInterrupt:
             raise
-        except BaseException:
-            return []  # pytest keeps the error, and raises it again in the test's own set-up.
+        except BaseException as error:
+            self._interrupts.shared_error = error
+            return []
 
     def _tear_down_late(self, nextitem: pytest.Item | None) -> None:
         """For what the latest test left set up, in case the next one needed it."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import select
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from paramixel.model.action import Action
 from paramixel.model.stop import SHUTDOWN_ALLOWANCE, TEARDOWN_AFTER_CANCEL
 from paramixel.process import native
 from paramixel.process.clock import clock
+from paramixel.process.polling import wait
 from paramixel.worker import coverage
 from paramixel.worker.spec import WorkerSpec
 
@@ -85,10 +85,7 @@ class Host:
         if self._orders and self._idle_request is not None:
             self._site.send(0, events.Reply(self._idle_request, self._orders.pop(0)))
             self._idle_request = None
-        poll = select.poll()
-        for descriptor, mask in self._site.descriptors(eager=True).items():
-            poll.register(descriptor, mask)
-        ready = {descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)}
+        ready = wait(self._site.descriptors(eager=True), seconds)
         for _, event in self._site.read(ready, everything=True):
             self._handle(event)
 

@@ -22,11 +22,16 @@ _innermost = pytest.hookimpl(wrapper=True, trylast=True)
 class Interrupts:
     frame: Frame
     """The running test's."""
+    shared_error: BaseException | None = None
+    """What went wrong in a worker's set-up for an isolated test."""
 
     @_innermost
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
         try:
             yield
+            # pytest repeats the error of a set-up, but not that of a teardown for a change of parameter.
+            if self.shared_error is not None:
+                raise self.shared_error
         except Interrupted as error:
             self.retire()
             _fail(error, self._limit())
@@ -68,7 +73,8 @@ class Interrupts:
 
     def _limit(self) -> float | None:
         """An isolated process is not told why it was interrupted. A cancelled test is never reported."""
-        return self.frame.action.time_limit or self.frame.configuration.timeout
+        own = self.frame.action.time_limit
+        return self.frame.configuration.timeout if own is None else own
 
     def _end_stray_process(self) -> None:
         """The test has forked and come back in both. The copy must not tear the fixtures down."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
@@ -51,7 +52,9 @@ def silence_hook(config: pytest.Config, name: str, spare: tuple[object, ...]) ->
 @contextmanager
 def aside(session: pytest.Session, modules: Container[str], plugins: tuple[object, ...]) -> Iterator[None]:
     """For the time being nothing is set up, and only the hooks of these modules and plugins are called."""
-    hooks = [(each._hookimpls, each.get_hookimpls()) for each in vars(session.config.hook).values()]
+    hooks = [
+        (each._hookimpls, each.get_hookimpls()) for each in vars(session.config.pluginmanager.hook).values()
+    ]
     state, session._setupstate = session._setupstate, SetupState()
     for active, usual in hooks:
         active[:] = [
@@ -120,11 +123,11 @@ def join_late_junit_entry(config: pytest.Config) -> None:
         xml.cnt_double_fail_tests += 1
 
 
-def limit_of_pytest_timeout(item: pytest.Item) -> float | None:
-    """The limit that it would set on the whole of this test, set-up and teardown included."""
-    plugin: Any = item.config.pluginmanager.get_plugin("timeout")
+def limit_of_pytest_timeout(node: pytest.Item | pytest.Session) -> float | None:
+    """The limit that it would set on the whole of a test, set-up and teardown included."""
+    plugin: Any = node.config.pluginmanager.get_plugin("timeout")
     try:
-        settings = plugin._get_item_settings(item)
+        settings = plugin._get_item_settings(node)
     except (TypeError, ValueError):
         return None  # It says what is wrong with the mark when the test runs.
     return None if settings.func_only or settings.timeout is None else max(float(settings.timeout), 0)
@@ -134,6 +137,11 @@ def recording_warnings(item: pytest.Item) -> AbstractContextManager[object]:
     if not item.config.pluginmanager.has_plugin("warnings"):
         return nullcontext()
     return catch_warnings_for_item(item.config, item.ihook, "runtest", item)
+
+
+def recording_set_up_logs(item: pytest.Item) -> AbstractContextManager[object]:
+    plugin: Any = item.config.pluginmanager.get_plugin("logging-plugin")
+    return contextmanager(plugin.pytest_runtest_setup)(item) if plugin else nullcontext()
 
 
 # Output.
@@ -162,6 +170,12 @@ def hold_terminal_flushes(config: pytest.Config, hold: bool) -> None:
             vars(writer)["flush"] = lambda: None
         elif vars(writer).pop("flush", None):
             writer.flush()
+
+
+def give_back_stdin(config: pytest.Config) -> None:
+    """Between tests pytest still holds it, and workers must inherit the real one for their debugger."""
+    if manager := config.pluginmanager.get_plugin("capturemanager"):
+        manager.suspend_global_capture(in_=True)
 
 
 def replace_global_capture(config: pytest.Config, capture: Any) -> list[int]:
@@ -277,6 +291,8 @@ def disown_set_up(session: pytest.Session, definitions: list[Any]) -> None:
         finalizers.clear()
     for definition in definitions:
         definition._finalizers.clear()
+        # But what the test has it add, as a factory does, would be lost with this process.
+        session.addfinalizer(partial(_finalize, definition._finalizers))
 
 
 def fixture_value(item: pytest.Item, name: str, is_wanted: Callable[[object], bool]) -> object:

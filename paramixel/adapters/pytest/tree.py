@@ -86,12 +86,13 @@ def ids_by_group(root: Action) -> list[list[str]]:
 
 
 def adopt_limits_of_pytest_timeout(
-    root: Action, items: Mapping[str, pytest.Item], *, has_default: bool
+    root: Action, items: Mapping[str, pytest.Item], *, has_own_default: bool
 ) -> None:
     for test in _tests_in(root):
         item = items[test.pinned_id]
-        if test.time_limit is None and (not has_default or item.get_closest_marker("timeout")):
-            test.time_limit = private.limit_of_pytest_timeout(item)
+        if test.time_limit is None and item.get_closest_marker("timeout"):
+            limit = private.limit_of_pytest_timeout(item)
+            test.time_limit = limit if has_own_default else limit or 0
 
 
 def _tests_in(action: Action) -> Iterator[Test]:
