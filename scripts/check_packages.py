@@ -1,4 +1,4 @@
-"""Installs a wheel, an sdist and the git URL of this checkout, each in a new place, and runs a suite there."""
+"""Installs a wheel, an sdist and the git URL of this checkout, each in a new place, and runs a suite."""
 
 import json
 import shutil

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from paramixel.model.events import Covered, Payload
+from paramixel.process import polling
 from paramixel.process.site import LocalSite, Site
 from paramixel.worker import coverage
 
@@ -129,11 +130,9 @@ class Pool:
             wanted.update(site.descriptors(eager))
         registered, poll = self._polls.get(eager, (None, None))
         if poll is None or wanted != registered:
-            poll = select.poll()
-            for descriptor, mask in wanted.items():
-                poll.register(descriptor, mask)
+            poll = polling.watching(wanted)
             self._polls[eager] = wanted, poll
-        return {descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)}
+        return polling.ready(poll, seconds)
 
     def _read(self, engine: Engine, ready: set[int], everything: bool, now: Callable[[], float]) -> bool:
         heard = False

@@ -84,14 +84,21 @@ class CaptureFiles:
         return flooded
 
 
+def read_between(file: int, start: int, end: int) -> str:
+    """The middle of a flood has been freed, so only the file's first and last bytes are there."""
+    head = pread(file, max(min(end, KEPT) - start, 0), start)
+    tail_start = max(start + len(head), end - KEPT)
+    dropped = tail_start - start - len(head)
+    gap = b"\n[... %d bytes dropped ...]\n" % dropped if dropped else b""
+    return (head + gap + pread(file, max(end - tail_start, 0), tail_start)).decode(
+        "utf-8", "backslashreplace"
+    )
+
+
 def _take(file: int, size: int) -> str:
-    if size <= 2 * KEPT:
-        data = pread(file, size, 0)
-    else:
-        gap = b"\n[... %d bytes dropped ...]\n" % (size - 2 * KEPT)
-        data = pread(file, KEPT, 0) + gap + pread(file, KEPT, size - KEPT)
+    text = read_between(file, 0, size)
     ftruncate(file, 0)
-    return data.decode("utf-8", "backslashreplace")
+    return text
 
 
 def joined(earlier: str, later: str) -> str:

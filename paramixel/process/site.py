@@ -16,6 +16,7 @@ from paramixel.model.record import Record
 from paramixel.model.result import Crash
 from paramixel.model.stop import Stop
 from paramixel.process import orders, wire
+from paramixel.process.polling import send_some
 
 News = tuple[int, Record]
 """A worker's number, and an event."""
@@ -112,7 +113,7 @@ class LocalSite:
     def send(self, number: int, message: Record) -> None:
         if ends := self._workers.get(number):
             ends.unsent += wire.encode(message)
-            self._flush(ends)
+            send_some(ends.control, ends.unsent)
             if ends.unsent:
                 self._watch(ends)
 
@@ -168,7 +169,7 @@ class LocalSite:
             ends = self._workers[number]
             if ends.control.fileno() in ready:
                 self._hear_bells(ends)
-                self._flush(ends)
+                send_some(ends.control, ends.unsent)
             yield from self._read_journal(number, ends, to_the_end=False)
             self._watch(ends)
         for notice in notices:
@@ -240,15 +241,6 @@ class LocalSite:
             ends.nurseries += [struct.unpack("i", extra[2])[0] for extra in extras]
             if not extras:
                 return
-
-    def _flush(self, ends: _Ends) -> None:
-        try:
-            while ends.unsent:
-                del ends.unsent[: ends.control.send(ends.unsent)]
-        except BlockingIOError:
-            pass
-        except ConnectionError:
-            ends.unsent.clear()
 
     def _order(self, order: int, number: int, extras: list[tuple[int, int, bytes]] | None = None) -> None:
         try:

@@ -147,7 +147,9 @@ def _run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoRe
         else []
     )
     details = (
-        dumps((frame.fields, frame.extras, loaded), 5) if frame.fields or frame.extras or loaded else b""
+        dumps((frame.fields, frame.extras, loaded, worker.debugging), 5)
+        if frame.fields or frame.extras or loaded or worker.debugging
+        else b""
     )
     data = bytes([status.rank + 1]) + details
 
@@ -172,7 +174,7 @@ def _read_verdict(frame: Frame, file: int, wait_status: int) -> Status:
         worker.journal.forget_latest()
     if not crashed:
         if len(data) > 2:
-            frame.fields, frame.extras, loaded = loads(data[2:])
+            frame.fields, frame.extras, loaded, worker.debugging = loads(data[2:])
             _load_for_later_tests(loaded)
         return BY_RANK[data[1] - 1]
     assert worker.files is not None

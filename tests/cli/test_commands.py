@@ -208,7 +208,7 @@ def test_pytest_style_tests_are_not_left_out_silently(project):
 
 
 @pytest.mark.parametrize("path", ["tests/gpu", "tests/gpu/", "tests/gpu/test_cuda.py", "*cuda.py"])
-@pytest.mark.parametrize("framework", ["auto"])
+@pytest.mark.parametrize("framework", ["auto", "pytest"])
 def test_an_ignored_file_is_not_imported(project, path, framework):
     project.write("tests/gpu/test_cuda.py", "1 / 0")
     project.factory("px.Noop('a')", file="tests/gpu_free/test_a.py")

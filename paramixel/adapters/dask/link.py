@@ -10,6 +10,7 @@ from typing import Any
 
 from paramixel.adapters.dask import packets
 from paramixel.adapters.dask.messages import Data
+from paramixel.process.polling import send_some
 
 _LENGTH = Struct("<Q")
 _CHUNK = 2**16
@@ -27,13 +28,7 @@ class _Buffered:
         return select.POLLIN | select.POLLOUT if self.unsent else select.POLLIN
 
     def flush(self) -> None:
-        try:
-            while self.unsent:
-                del self.unsent[: self.end.send(self.unsent)]
-        except BlockingIOError:
-            pass
-        except ConnectionError:
-            self.unsent.clear()
+        send_some(self.end, self.unsent)
 
     def read(self) -> bytes:
         try:

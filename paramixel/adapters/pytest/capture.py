@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from os import SEEK_END, dup2, lseek, pread
+from os import SEEK_END, dup2, lseek
 from typing import Any
 
 import pytest
 
 from paramixel.adapters.pytest import private
-from paramixel.process.capture import KEPT, CaptureFiles
+from paramixel.process.capture import CaptureFiles, read_between
 
 
 class Capture:
@@ -62,7 +62,7 @@ class Capture:
         sizes = self._seen = lseek(files.stdout, 0, SEEK_END), lseek(files.stderr, 0, SEEK_END)
         if sizes == seen:
             return "", ""
-        return _read(files.stdout, seen[0], sizes[0]), _read(files.stderr, seen[1], sizes[1])
+        return read_between(files.stdout, seen[0], sizes[0]), read_between(files.stderr, seen[1], sizes[1])
 
     def is_started(self) -> bool:
         return not self._suspended
@@ -81,12 +81,3 @@ class Capture:
 
     def stop_capturing(self) -> None:
         pass
-
-
-def _read(file: int, start: int, end: int) -> str:
-    """The middle of a flood has been freed, so only the file's first and last bytes are there."""
-    head = pread(file, max(min(end, KEPT) - start, 0), start)
-    tail_start = max(start + len(head), end - KEPT)
-    dropped = tail_start - start - len(head)
-    gap = b"\n[... %d bytes dropped ...]\n" % dropped if dropped else b""
-    return (head + gap + pread(file, max(end - tail_start, 0), tail_start)).decode("utf-8", "replace")

@@ -55,8 +55,10 @@ def through_pytest(
     use: Use,
 ) -> int:
     """A target that is neither a path nor a module is a result id, looked for in `search` and the default."""
-    wanted, ids = _arguments_for(targets or [default_target()], Guard(on_import))
+    wanted, ids = _arguments_for(targets or [default_target()], Guard(on_import), configuration.ignore)
     arguments = [*_OPTIONS, *(_widest([*wanted, *search, default_target()]) if ids else wanted)]
+    ignored = map(os.path.abspath, configuration.ignore)
+    arguments += [f"--ignore{kind}={path}" for path in ignored for kind in ("", "-glob")]
     if configuration.pdb or not configuration.capture:
         arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
     invocation = Invocation(os.getcwd(), tuple(arguments), (_OurFiles(), LoadTests()), is_silent=True)
@@ -71,7 +73,9 @@ def through_pytest(
     return session.exit_code
 
 
-def _arguments_for(targets: Sequence[str], guard: Guard) -> tuple[list[str], list[str]]:
+def _arguments_for(
+    targets: Sequence[str], guard: Guard, ignore: Sequence[str]
+) -> tuple[list[str], list[str]]:
     """Absolute paths, with `::` and names where a target has them; and the ids."""
     arguments, ids = [], []
     for target in targets:
@@ -80,7 +84,7 @@ def _arguments_for(targets: Sequence[str], guard: Guard) -> tuple[list[str], lis
             arguments.append(os.path.abspath(target))
         elif separator and os.path.isfile(path):
             arguments.append(os.path.abspath(path) + separator + re.sub("#[0-9]+$", "", names))
-        elif not separator and (sources := Targets([target], guard).sources):
+        elif not separator and (sources := Targets([target], guard, ignore).sources):
             arguments += ["::".join((source.file, *source.member)) for source in sources]
         else:
             ids.append(target)
