@@ -1,8 +1,14 @@
 """`paramixel` and `python -m paramixel`."""
 
-from paramixel.cli.supervisor import main
+import gc
 
-__all__ = ["main"]
+
+def main() -> None:
+    gc.disable()  # Our own imports make no garbage. The main process turns it on again.
+    from paramixel.cli import supervisor
+
+    supervisor.main()
+
 
 if __name__ == "__main__":
     main()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import marshal
 import os
 import signal
@@ -18,6 +19,7 @@ from paramixel.process.linux import die_with_parent
 from paramixel.supervision.board import EXITING, FORWARDED, PREPARING, RUNNING, Board
 from paramixel.supervision.output import complain
 from paramixel.supervision.watch import SIGNALS
+from paramixel.support.collector import spare_all_objects
 
 if TYPE_CHECKING:
     from paramixel.runner import Runner
@@ -52,6 +54,8 @@ class MainProcess:
             import_module("unittest")
         with open(order_pipe, "rb") as pipe:
             order = Order(*marshal.load(pipe))
+        spare_all_objects()
+        gc.enable()
         self.shutdown = Shutdown(self._board)
         self.shutdown.exit(self._perform(order))
 

@@ -7,6 +7,13 @@ from contextlib import contextmanager
 _RARELY = 200_000
 
 
+def spare_all_objects() -> None:
+    """Move them straight to the oldest generation, unexamined."""
+    if not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()
+
+
 @contextmanager
 def rare_garbage_collection() -> Iterator[None]:
     usual, *older = gc.get_threshold()
@@ -14,9 +21,6 @@ def rare_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
-        if not gc.get_freeze_count():
-            # Straight to the oldest generation, unexamined.
-            gc.freeze()
-            gc.unfreeze()
+        spare_all_objects()
         if gc.get_threshold()[0] == _RARELY:  # Otherwise users' code has made its own choice.
             gc.set_threshold(usual, *gc.get_threshold()[1:])
