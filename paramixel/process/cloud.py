@@ -14,7 +14,7 @@ from paramixel.actions.direct import Direct
 from paramixel.model.action import Action
 from paramixel.model.errors import fail
 from paramixel.model.events import Payload
-from paramixel.process.serialization import find_by_name, is_importable, loads
+from paramixel.process.serialization import find_by_name, is_importable, loads, own_reduction
 
 _FRAMES_FOR_DEEPEST_TREE = 3000
 
@@ -23,6 +23,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """cloudpickle drops the file name of code that it sends, and with it the source in tracebacks."""
 
     def reducer_override(self, value: Any) -> Any:
+        if (reduction := own_reduction(value)) is not NotImplemented:
+            return reduction
         if type(value) is CodeType:
             return _code_from_file, (value.co_filename, *self.dispatch_table[CodeType](value))
         return super().reducer_override(value)

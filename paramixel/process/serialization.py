@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import sys
 from _pickle import Pickler, dumps as _dumps, loads as loads
 from types import FunctionType
@@ -57,7 +58,16 @@ class _PlainPickler(Pickler):
                 raise _NeedsCloudpickle
         elif type(value).__module__ in _KNOWN_TO_CLOUDPICKLE and not isinstance(value, BaseException):
             raise _NeedsCloudpickle
-        return NotImplemented
+        return own_reduction(value)
+
+
+def own_reduction(value: object) -> Any:
+    """Dask has tblib change how all exceptions are pickled, in a way that a cycle does not survive."""
+    if isinstance(value, BaseException):
+        reducer = copyreg.dispatch_table.get(type(value))
+        if getattr(reducer, "__module__", "") == "tblib.pickling_support":
+            return value.__reduce_ex__(5)
+    return NotImplemented
 
 
 def is_importable(value: Any) -> bool:

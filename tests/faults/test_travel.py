@@ -78,6 +78,16 @@ def test_an_awkward_exception_is_shown_as_python_would(raises, start_method):
     assert traceback.extract_tb(result.exception.__traceback__)[-1].name == raises.__name__
 
 
+def test_exceptions_survive_tblibs_own_pickling_support():
+    def raises():
+        from tblib import pickling_support
+
+        pickling_support.install()
+        own_cause()
+
+    assert type(run(raises).root.exception) is KeyError
+
+
 def test_a_function_that_travels_by_value_keeps_its_source():
     def local():
         raise ValueError("from " + "here")
