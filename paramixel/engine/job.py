@@ -80,11 +80,12 @@ class Job:
         """Batches grow while units prove quick, and shrink as the queue does. A file is not cut."""
         wanted = max(1, min(self._batch_size, self.queued // (2 * capacity)))
         batch: deque[Stretch] = deque()
-        queue = self.queue
+        queue, expected = self.queue, 0.0
         while queue:
             head = queue[0]
             in_same_file = batch and head.block is not None and head.block is batch[-1].block
-            if batch and not in_same_file and (wanted <= 0 or head.gate or batch[-1].seconds):
+            expected += 0.0 if in_same_file else head.seconds
+            if batch and not in_same_file and (wanted <= 0 or head.gate or expected > BATCH_SECONDS):
                 break
             whole = head.block is not None or len(head.slots) <= wanted
             batch.append(queue.popleft() if whole else head.cut(wanted))
