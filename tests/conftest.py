@@ -21,7 +21,8 @@ def _plain_environment(monkeypatch):
     """These would hide lost output, or change what is under test."""
     for name in [name for name in os.environ if name.startswith("PARAMIXEL_")]:
         monkeypatch.delenv(name)
-    for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+    # With TOX_ENV_DIR, every pytest that a test starts would share one cache.
+    for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "TOX_ENV_DIR"):
         monkeypatch.delenv(name, raising=False)
 
 

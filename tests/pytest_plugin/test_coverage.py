@@ -76,6 +76,7 @@ def test_coverage_run_on_a_unittest_suite(suite, flags):
 @pytest.mark.parametrize("flags", WAYS)
 def test_pytest_cov(shop, flags):
     shop.plugins.append("pytest_cov")
+    shop.environment["COVERAGE_CORE"] = "ctrace"  # The default core of Python 3.14 has no contexts.
     options = "--cov=shop", "--cov-branch", "--cov-context=test"
     assert shop.serial(*options).code == 0
     serial = measured(shop)
