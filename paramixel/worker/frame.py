@@ -15,7 +15,7 @@ from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
-from paramixel.worker import resuming, verdict
+from paramixel.worker import resuming, skipping, verdict
 from paramixel.worker.position import Position
 from paramixel.worker.scope import Scope
 
@@ -167,7 +167,7 @@ class Frame(Position):
         new = [slot for slot in slots if not self.reached(slot)]
         if new:
             self.worker.journal.send(Skipped(self.path, new, reason))
-            verdict.tell_custom_actions(self, new)
+            skipping.tell_custom_actions(self, new)
 
     def reached(self, slot: int) -> bool:
         progress = self.progress
