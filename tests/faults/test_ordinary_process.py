@@ -23,6 +23,8 @@ def test_signals_asyncio_and_child_processes_work(project, mode):
                 signal.raise_signal(number)
                 signal.signal(number, earlier)
             assert seen == numbers
+            # A shell's background job starts with this signal ignored.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
             try:
                 signal.raise_signal(signal.SIGINT)
                 hang()
