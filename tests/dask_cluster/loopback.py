@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+HOST = "127.0.0.1"
+
 
 class Cluster:
     def __init__(self, process, folder):
@@ -59,11 +61,11 @@ def _serve(settings):
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     secure = Security().require_encryption
-    # Dask's defaults would listen on every interface, and look up an outside address.
-    loopback = {"host": "127.0.0.1", "protocol": "tls://" if secure else "tcp://", "processes": True}
-    no_pages = {"dashboard_address": None, "worker_dashboard_address": None}
+    loopback = {"host": HOST, "protocol": "tls://" if secure else "tcp://", "processes": True}
+    # None would not stop the HTTP servers, and distributed 2024.8 would bind them to every interface.
+    pages = {"dashboard_address": f"{HOST}:0", "worker_dashboard_address": f"{HOST}:0"}
     with (
-        LocalCluster(**loopback, **no_pages, **{"threads_per_worker": 1, **settings}) as cluster,
+        LocalCluster(**loopback, **pages, **{"threads_per_worker": 1, **settings}) as cluster,
         Client(cluster) as client,
     ):
         for question in sys.stdin:
@@ -74,5 +76,20 @@ def _serve(settings):
             print(json.dumps(answer), file=answers, flush=True)
 
 
+def _refuse_other_hosts(event, arguments):
+    """An audit hook, so that no release of Dask can listen on, look up or reach another address."""
+    if event in ("socket.bind", "socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"):
+        host = arguments[0]
+    else:
+        return
+    if host != HOST:
+        raise RuntimeError(f"{event} for {host!r}, but the test cluster must stay on {HOST}")
+
+
+# Each Dask worker imports this file under the second name.
+if __name__ in ("__main__", "__mp_main__"):
+    sys.addaudithook(_refuse_other_hosts)
 if __name__ == "__main__":
     _serve(json.loads(sys.argv[1]))
