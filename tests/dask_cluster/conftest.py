@@ -29,6 +29,15 @@ def dask_worker():
     return agent.ppid()
 """
 
+# With its defaults, an idle cluster spends a seventh of a core on watching itself.
+_RESTFUL = {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "1h",
+    "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "1h",
+}
+
 
 class Suite(Project):
     """Run by the real command. Its modules have the helpers above, and their log is outside the folder."""
@@ -83,7 +92,7 @@ def suite(tmp_path, log):
 @pytest.fixture(scope="package")
 def _shared_cluster(tmp_path_factory):
     pytest.importorskip("distributed")
-    with running(tmp_path_factory.mktemp("cluster")) as cluster:
+    with running(tmp_path_factory.mktemp("cluster"), environment=_RESTFUL) as cluster:
         yield cluster, cluster.workers()
 
 
@@ -104,6 +113,6 @@ def own_cluster(tmp_path):
     pytest.importorskip("distributed")
     (tmp_path / "cluster").mkdir()
     with ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(
-            running(tmp_path / "cluster", *arguments, **options)
+        yield lambda workers=2, environment=(), **settings: stack.enter_context(
+            running(tmp_path / "cluster", workers, _RESTFUL | dict(environment), **settings)
         )

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,8 +19,8 @@ class Cluster:
         self._process = process
         self.address = self._ask("address")
 
-    def _ask(self, question):
-        print(question, file=self._process.stdin, flush=True)
+    def _ask(self, *question):
+        print(*question, file=self._process.stdin, flush=True)
         answer = self._process.stdout.readline()
         assert answer, (self.folder / "cluster.log").read_text()
         return json.loads(answer)
@@ -27,6 +28,14 @@ class Cluster:
     def workers(self):
         """Their process ids by address, once Dask has replaced any that were killed."""
         return self._ask("workers")
+
+    def cut_one_connection(self):
+        """Between the scheduler and a run."""
+        self._ask("cut")
+
+    def give_up_on(self, worker):
+        """What the scheduler does by itself once `worker-ttl` has passed."""
+        self._ask("drop", worker)
 
     def processes(self):
         top = psutil.Process(self._process.pid)
@@ -54,10 +63,9 @@ def running(folder, workers=2, environment=(), **settings):
 
 def _serve(settings):
     """Answer questions until the input ends."""
-    import time
-
     from distributed import Client, LocalCluster, Security
 
+    sys.modules["paramixel"] = None  # The scheduler must do without it.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     secure = Security().require_encryption
@@ -69,11 +77,22 @@ def _serve(settings):
         Client(cluster) as client,
     ):
         for question in sys.stdin:
-            answer = cluster.scheduler_address
-            if question.strip() == "workers":
-                while len(answer := client.run(os.getpid, on_error="ignore")) < settings["n_workers"]:
-                    time.sleep(0.05)
+            answer = None
+            match question.split():
+                case ["address"]:
+                    answer = cluster.scheduler_address
+                case ["workers"]:
+                    while len(answer := client.run(os.getpid, on_error="ignore")) < settings["n_workers"]:
+                        time.sleep(0.05)
+                case ["cut"]:
+                    client.run_on_scheduler(_cut_one_connection)
+                case ["drop", worker]:
+                    client.sync(client.scheduler.unregister, address=worker, stimulus_id="silent")
             print(json.dumps(answer), file=answers, flush=True)
+
+
+def _cut_one_connection(dask_scheduler):
+    next(comm for comm, op in dask_scheduler._comms.items() if "paramixel" in str(op)).abort()
 
 
 def _refuse_other_hosts(event, arguments):

@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 
 from tests.dask_cluster.conftest import leftovers
 from tests.helpers import is_gone, wait_until
@@ -77,13 +76,7 @@ def test_when_one_connection_breaks_nothing_is_given_to_another_worker(cluster, 
     suite.tree("px.Parallel('p', [stuck] * 4)", "def stuck(): log('stuck'); hang()")
     process = suite.start("run", "--dask", cluster.address, "--report", "out.json")
     wait_until(lambda: len(log.lines()) == 2)
-    script = f"""if True:
-        import distributed
-        def cut(dask_scheduler):
-            next(comm for comm, op in dask_scheduler._comms.items() if "paramixel" in str(op)).abort()
-        distributed.Client({cluster.address!r}).run_on_scheduler(cut)
-        """
-    suite.run("-c", script, program=[sys.executable])
+    cluster.cut_one_connection()
     assert suite.finish(process).returncode == 1
     assert log.lines() == ["stuck"] * 2
     assert "the connection to the Dask scheduler was lost" in str(suite.report()["errors"])
@@ -97,12 +90,7 @@ def test_a_frozen_worker_is_lost_when_the_scheduler_gives_up_on_it(own_cluster, 
     (address,) = (address for address, pid in cluster.workers().items() if pid == frozen)
     os.kill(frozen, signal.SIGSTOP)
     try:
-        # What the scheduler does by itself once `worker-ttl` has passed.
-        script = (
-            f"import distributed; client = distributed.Client({cluster.address!r}); "
-            f"client.sync(client.scheduler.unregister, address={address!r}, stimulus_id='silent')"
-        )
-        suite.run("-c", script, program=[sys.executable])
+        cluster.give_up_on(address)
         assert suite.finish(process).returncode == 1
     finally:
         os.kill(frozen, signal.SIGKILL)

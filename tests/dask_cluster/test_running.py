@@ -5,24 +5,17 @@ import threading
 import psutil
 import pytest
 
-import paramixel as px
 from tests.dask_cluster.conftest import leftovers
-from tests.engine.test_reference_trees import TREES, check
-from tests.engine.trees import build
-from tests.helpers import Log, is_gone, run, wait_until
+from tests.engine.reference_runs import check_in_one_run
+from tests.helpers import is_gone, wait_until
 from tests.unittest_suites.conftest import Suite as UnittestSuite
 
 
 def test_the_reference_trees(cluster, tmp_path):
-    logs = [Log(tmp_path / str(number)) for number in range(len(TREES))]
-    forest = px.Parallel("forest", [build(case["tree"], log) for case, log in zip(TREES, logs, strict=True)])
     threads = threading.enumerate()
-    report = run(forest, dask=cluster.address)
+    report = check_in_one_run(tmp_path, dask=cluster.address)
     assert not leftovers(cluster)
     assert threading.enumerate() == threads
-    for case, result, log in zip(TREES, report.root.children, logs, strict=True):
-        check(case, result, log)
-    assert not report.errors
     assert not report.warnings
 
 
@@ -35,15 +28,17 @@ def test_a_real_unittest_suite_has_the_serial_runs_outcomes(cluster, tmp_path):
 
 def test_a_pytest_suite(cluster, suite):
     suite.write("tests/conftest.py", "import pytest\n@pytest.fixture(scope='session')\ndef db(): return 3")
+    suite.write(".pytest.ini", "[pytest]\nxfail_strict = true")
     suite.module(
         """
         def test_shipped(db): assert db == 3 and "mirror" in __file__
+        def test_settings(pytestconfig): assert pytestconfig.getini("xfail_strict")
         def test_crashes(): ctypes.string_at(0)
         def test_afterwards(tmp_path): tmp_path.joinpath("file").touch()
         """,
         "tests/test_it.py",
     )
-    assert "2 passed, 1 failed (1 crashed)" in suite.on(cluster, code=1).stdout
+    assert "3 passed, 1 failed (1 crashed)" in suite.on(cluster, code=1).stdout
 
 
 def test_pytest_workers_have_small_numbers_and_temporary_folders_that_are_removed(cluster, suite):

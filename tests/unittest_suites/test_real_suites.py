@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 
 import pytest
@@ -16,7 +17,11 @@ needs_cpython_tests = pytest.mark.skipif(
         pytest.param("test.test_descr", marks=needs_cpython_tests),
     ],
 )
-def test_every_outcome_is_the_serial_runs(suite, target):
+def test_every_outcome_is_the_serial_runs(suite, target, monkeypatch):
+    if target == "test.test_decimal":
+        # As under `python -m test`: every test runs, but on a tenth of the arithmetic vectors.
+        (suite.folder / "sitecustomize.py").write_text("from test import support; support.use_resources = ()")
+        monkeypatch.setenv("PYTHONPATH", str(suite.folder), prepend=os.pathsep)
     expected = suite.serial(target)
     assert list(expected.values()).count("passed") > 100
     for start_method in "fork", "spawn":
