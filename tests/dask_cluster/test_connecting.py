@@ -9,10 +9,10 @@ import sys
 import pytest
 
 import paramixel as px
-from paramixel.adapters.dask.tunnel import pump
+from paramixel.adapters.dask.pumping import pump
 from tests.helpers import PATIENCE
 
-QUICK_TO_GIVE_UP = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
+QUICK_TO_GIVE_UP = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "200ms"}
 
 
 @pytest.fixture

@@ -16,9 +16,10 @@ from tempfile import TemporaryDirectory
 
 import paramixel
 from paramixel.adapters.dask import messages, packets
-from paramixel.adapters.dask.link import Link, Streams
+from paramixel.adapters.dask.link import Link
 from paramixel.adapters.dask.mirror import Mirror, load_spec
 from paramixel.adapters.dask.receipts import JournalWithReceipts
+from paramixel.adapters.dask.streams import Streams
 from paramixel.driver import keepers
 from paramixel.model.events import Finished, Loading, Started, Stepped
 from paramixel.model.record import Record
@@ -68,8 +69,8 @@ class Agent:
             traffic = self._streams.collect(ready)
             # After the requests for a receipt were read and before they are sent, so each follows its start.
             self._pass_on_news(ready)
-            link.send(*(each for each in traffic if each.stream > 0))
-            link.ask_for_receipts([each for each in traffic if each.stream < 0])
+            link.send(*(each for each in traffic if not each.is_for_receipts))
+            link.ask_for_receipts([each for each in traffic if each.is_for_receipts])
             if link.descriptor in ready:
                 for order in [*link.receive(), *([messages.Close()] if link.ended else [])]:
                     self._obey(order)

@@ -15,11 +15,11 @@ import cloudpickle
 from distributed.comm.core import connect
 from distributed.security import Security
 
-from paramixel.adapters.dask import packets, tunnel
+from paramixel.adapters.dask import packets, pumping, relay, tunnel
 from paramixel.model.errors import ConfigurationException
 
-cloudpickle.register_pickle_by_value(packets)
-cloudpickle.register_pickle_by_value(tunnel)
+for _module in packets, pumping, relay, tunnel:
+    cloudpickle.register_pickle_by_value(_module)
 
 
 class Line(NamedTuple):
@@ -55,14 +55,14 @@ class Cluster:
         self._thread.join()
 
     async def _live(self) -> None:
-        work = asyncio.create_task(self._relay())
+        work = asyncio.create_task(self._open_and_pump())
         await asyncio.wait([work], timeout=await asyncio.wrap_future(self._patience))
         work.cancel()
         await asyncio.wait([work])
         for comm in self._comms:
             comm.abort()
 
-    async def _relay(self) -> None:
+    async def _open_and_pump(self) -> None:
         try:
             threads = await self._threads_by_worker()
             comms = await asyncio.gather(*map(self._start_agent, threads))
@@ -74,7 +74,7 @@ class Cluster:
             self._lines.set_exception(ConfigurationException(message))
         else:
             self._lines.set_result(list(map(Line, threads, threads.values(), (end for end, _ in ends))))
-            await asyncio.gather(*map(tunnel.pump, comms, (end for _, end in ends)))
+            await asyncio.gather(*map(pumping.pump, comms, (end for _, end in ends)))
 
     async def _threads_by_worker(self) -> dict[str, int]:
         if self._connection_args is None:

@@ -1,55 +1,28 @@
-"""Sockets that never block, for the loops of the parent and of an agent."""
+"""Messages between the parent and an agent."""
 
 from __future__ import annotations
 
 import pickle
-import select
 from socket import socket
 from struct import Struct
 from typing import Any
 
 from paramixel.adapters.dask import packets
+from paramixel.adapters.dask.buffered import BufferedSocket
 from paramixel.adapters.dask.messages import Data
-from paramixel.process.polling import send_some
 
 _LENGTH = Struct("<Q")
-_CHUNK = 2**16
 
 
-class _Buffered:
-    def __init__(self, end: socket) -> None:
-        end.setblocking(False)
-        self.end = end
-        self.descriptor = end.fileno()
-        self.unsent = bytearray()
-        self.ended = False
-
-    def mask(self) -> int:
-        return select.POLLIN | select.POLLOUT if self.unsent else select.POLLIN
-
-    def flush(self) -> None:
-        send_some(self.end, self.unsent)
-
-    def read(self) -> bytes:
-        try:
-            data = self.end.recv(_CHUNK)
-        except BlockingIOError:
-            return b""
-        except ConnectionError:
-            data = b""
-        self.ended |= not data
-        return data
-
-
-class Link(_Buffered):
-    """Between the parent and an agent. Messages gather until `flush`, so that they cross Dask together."""
+class Link(BufferedSocket):
+    """Messages gather until `flush`, so that they cross Dask together."""
 
     def __init__(self, end: socket) -> None:
         super().__init__(end)
         self.is_complete = False
         """Whether it ended with the scheduler's word that nothing is missing."""
-        self._packets = bytearray()
-        self._partial = bytearray()
+        self._partial_packet = bytearray()
+        self._partial_message = bytearray()
 
     def send(self, *messages: object, kind: int = packets.URGENT) -> None:
         if messages:
@@ -62,56 +35,20 @@ class Link(_Buffered):
             self.unsent += packets.pack(packets.RECEIPT, pickle.dumps(request[:], 5))
 
     def receive(self) -> list[Any]:
-        buffer = self._partial
         messages: list[Any] = []
-        self._packets += self.read()
-        for packet in packets.take(self._packets):
-            self.is_complete = packet[0] == packets.GONE
-            if packet[0] == packets.RECEIPT:
-                messages.append(Data(*pickle.loads(packet[packets.HEADER :])))
+        self._partial_packet += self.read()
+        for packet in packets.take(self._partial_packet):
+            kind, body = packet[0], packet[packets.HEADER :]
+            self.is_complete = kind == packets.GONE
+            if kind == packets.RECEIPT:
+                messages.append(Data(*pickle.loads(body)))
             else:
-                buffer += packet[packets.HEADER :]
-        while len(buffer) >= _LENGTH.size and len(buffer) >= (
-            end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
-        ):
+                self._partial_message += body
+        buffer = self._partial_message
+        while len(buffer) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
+            if len(buffer) < end:
+                break
             messages += pickle.loads(buffer[_LENGTH.size : end])
             del buffer[:end]
         return messages
-
-
-class Streams:
-    """Local connections that go on at the other end of a Link.
-
-    The Store's manager sees one for each remote client, so it frees a dead client's locks as it does at home.
-    """
-
-    def __init__(self) -> None:
-        self._open: dict[int, _Buffered] = {}
-
-    def add(self, stream: int, end: socket) -> None:
-        self._open[stream] = _Buffered(end)
-
-    def descriptors(self) -> dict[int, int]:
-        return {each.descriptor: each.mask() for each in self._open.values()}
-
-    def deliver(self, message: Data) -> None:
-        if connection := self._open.get(message.stream):
-            connection.unsent += message.data
-            connection.flush()
-            if not message.data:
-                self._open.pop(message.stream).end.close()
-
-    def collect(self, ready: set[int]) -> list[Data]:
-        messages = []
-        for stream, connection in list(self._open.items()):
-            if connection.descriptor in ready:
-                connection.flush()
-                if (data := connection.read()) or connection.ended:
-                    messages.append(Data(stream, data))
-                if connection.ended:
-                    self._open.pop(stream).end.close()
-        return messages
-
-    def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].end.close()

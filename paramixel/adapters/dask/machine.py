@@ -9,7 +9,8 @@ from time import sleep
 from typing import TYPE_CHECKING
 
 from paramixel.adapters.dask import messages
-from paramixel.adapters.dask.link import Link, Streams
+from paramixel.adapters.dask.link import Link
+from paramixel.adapters.dask.streams import Streams
 from paramixel.model.events import Exited
 from paramixel.process.clock import clock
 from paramixel.process.polling import wait
@@ -26,8 +27,8 @@ _MANAGER_PATIENCE = 60.0
 class Machine:
     version: str | None = None
     """Of Paramixel there."""
-    time: float | None = None
-    """What its clock read at the last Ping."""
+    clock_reading: float | None = None
+    """Its answer to the Ping."""
 
     def __init__(self, line: Line, store_address: str) -> None:
         self.address = line.address
@@ -103,7 +104,7 @@ class Machine:
                     self.send(messages.Restore(message.number, message.permits))
                 self._answer, self._overdue = message, None
             case messages.Clock():
-                self.time = message.time
+                self.clock_reading = message.time
             case str():
                 self.version = message
 

@@ -27,6 +27,8 @@ class Ping(Record):
 
 
 class Begin(Record):
+    """Unpack the files, and start a keeper."""
+
     shipment: Shipment
     spec: bytes
     origin: float
@@ -78,11 +80,11 @@ class Kill(Record):
 
 
 class Halt(Record):
-    pass
+    """Start no more tests."""
 
 
 class Close(Record):
-    pass
+    """Kill what is left, remove the mirror, and exit."""
 
 
 # From an agent.
@@ -115,3 +117,7 @@ class Data(Record):
     """Negative for a worker's requests for a receipt, which only go as far as the scheduler."""
     data: bytes
     """Empty once that end has closed."""
+
+    @property
+    def is_for_receipts(self) -> bool:
+        return self.stream < 0

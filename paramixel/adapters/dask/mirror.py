@@ -5,15 +5,13 @@ Each file lies at its home path under one folder, so relative paths between them
 
 from __future__ import annotations
 
-import io
 import os
 import pickle
 import sysconfig
 import zlib
-from collections.abc import Callable
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from paramixel.adapters.dask.unpickling import load_moved, self_moving
 from paramixel.model.events import (
     Batch,
     Covered,
@@ -66,12 +64,6 @@ class Mirror(Record):
                     return moved
         return text
 
-    def load(self, data: bytes) -> Any:
-        """Unpickle it with its paths moved, such as the `__file__` that a lambda takes along."""
-        unpickler = _MovingUnpickler(io.BytesIO(data))
-        unpickler.mirror = self
-        return unpickler.load()
-
     def arriving(self, message: Record) -> Record:
         if not isinstance(message, Batch):
             return message
@@ -81,7 +73,7 @@ class Mirror(Record):
             environment={name: value and self.moved(value) for name, value in environment.items()},
             directory=directory and self.moved(directory),
         )
-        payloads = message.payloads and list(map(self._self_moving, message.payloads))
+        payloads = message.payloads and list(map(self._arriving_payload, message.payloads))
         return _replaced(message, lineage=lineage, payloads=payloads)
 
     def going_home(self, event: Record) -> Record:
@@ -94,12 +86,12 @@ class Mirror(Record):
             return _replaced(event, message=self._at_home(event.message))
         return self._coverage_at_home(event) if isinstance(event, Covered) else event
 
-    def _self_moving(self, payload: Payload) -> Payload:
+    def _arriving_payload(self, payload: Payload) -> Payload:
         """The worker must do the unpickling, and most payloads can do without the slow kind."""
         if isinstance(payload, str):
             return payload
         names = (os.fsencode(os.path.basename(home[:-1])) for home, _ in self.moves)
-        return pickle.dumps(_Loading(self, payload)) if any(name in payload for name in names) else payload
+        return self_moving(payload, self.moved) if any(name in payload for name in names) else payload
 
     def _at_home(self, text: str) -> str:
         return text.replace(self.folder, "")
@@ -121,38 +113,8 @@ class Mirror(Record):
 def load_spec(mirror: Mirror, data: bytes, origin: float) -> WorkerSpec:
     # So that pytest's temporary folders go with the mirror, even those of a worker that crashed.
     os.environ["PYTEST_DEBUG_TEMPROOT"] = os.path.dirname(mirror.folder)
-    spec: WorkerSpec = mirror.load(data)
+    spec: WorkerSpec = load_moved(data, mirror.moved)
     return _replaced(spec, origin=origin)
-
-
-class _Loading:
-    def __init__(self, mirror: Mirror, payload: bytes) -> None:
-        self._call = mirror.load, (payload,)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
-
-
-def _moving(load: Callable[[Any], None]) -> Callable[[Any], None]:
-    def load_and_move(unpickler: Any) -> None:
-        load(unpickler)
-        value = unpickler.stack[-1]
-        if type(value) is str:
-            unpickler.stack[-1] = unpickler.mirror.moved(value)
-        elif isinstance(value, PurePath) and (moved := unpickler.mirror.moved(str(value))) != str(value):
-            unpickler.stack[-1] = type(value)(moved)
-
-    return load_and_move
-
-
-class _MovingUnpickler(pickle._Unpickler):
-    """The one written in Python, since the other has no hook for strings."""
-
-    mirror: Mirror
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
-        code: _moving(load) if code in pickle.SHORT_BINUNICODE + pickle.BINUNICODE + pickle.REDUCE else load
-        for code, load in pickle._Unpickler.dispatch.items()
-    }
 
 
 def _replaced(record: _R, **changes: object) -> _R:

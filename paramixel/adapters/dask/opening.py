@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from paramixel.model.action import Action
     from paramixel.model.hooks import WorkerHooks
 
-_A_WHILE = 60.0
+_LONGEST_WAIT = 60.0
 
 
 def open_site(
@@ -51,7 +51,7 @@ def open_site(
     except BaseException:
         site.close(kill=True)
         while not site.ended:
-            list(site.read(wait(site.descriptors(False), _A_WHILE), False))
+            list(site.read(wait(site.descriptors(False), _LONGEST_WAIT), False))
         raise
     if too_large:
         warning = f"not shipped to Dask, being over {shipping.MAX_DATA_FILE >> 20} MB: {', '.join(too_large)}"
@@ -72,7 +72,7 @@ def _begin(site: DaskSite, spec: WorkerSpec, units: list[Action]) -> list[str]:
             )
     slots = sum(machine.threads for machine in site.machines)
     for number, (machine, origin) in enumerate(_origins(site.machines, spec.origin).items(), slots):
-        hooks.known_as = number
+        hooks.shown_number = number
         pickled = cloudpickle.dumps(WorkerSpec(settings, hooks, spec.origin, spec.run_seed, spec.coverage))
         limits = machine.threads, settings.capture, settings.max_memory
         machine.send(messages.Begin(shipment, pickled, origin, sys.argv, *limits, site.store.key))
@@ -85,8 +85,8 @@ def _origins(machines: list[Machine], ours: float) -> dict[Machine, float]:
     for machine in machines:
         machine.send(messages.Ping())
     return {
-        machine: (machine.time or 0) - ((asked + clock()) / 2 - ours)
-        for machine in _as_they_come(machines, lambda each: each.time is not None)
+        machine: (machine.clock_reading or 0) - ((asked + clock()) / 2 - ours)
+        for machine in _as_they_come(machines, lambda each: each.clock_reading is not None)
     }
 
 
@@ -115,7 +115,9 @@ def _hold_trials(machines: list[Machine], hooks: WorkerHooks) -> None:
 def _as_they_come(machines: list[Machine], is_done: Callable[[Machine], bool]) -> Iterator[Machine]:
     waiting = list(machines)
     while waiting:
-        ready = wait({key: mask for each in waiting for key, mask in each.descriptors().items()}, _A_WHILE)
+        ready = wait(
+            {key: mask for each in waiting for key, mask in each.descriptors().items()}, _LONGEST_WAIT
+        )
         for machine in waiting[:]:
             machine.exchange(ready)
             if is_done(machine):

@@ -1,4 +1,4 @@
-"""The pieces in which bytes cross the scheduler, which reads only their kind. It gets this by value."""
+"""The pieces in which bytes cross the scheduler, which reads only their kind. It travels by value."""
 
 URGENT, PATIENT, RECEIPT, GONE = range(4)
 """A patient one may wait there for company. A receipt is sent straight back, to say that all before it has

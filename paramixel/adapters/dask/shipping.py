@@ -19,7 +19,15 @@ MAX_TOTAL = 100 * 2**20
 MAX_FILES = 20_000
 
 _CODE = (".py", ".so")
-_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
+_SETTINGS = (
+    "pyproject.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "setup.cfg",
+    "tox.ini",
+)
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 _NEVER_SHIPPED = ("__pycache__", "node_modules", *_PACKAGE_FOLDERS)
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
@@ -89,8 +97,10 @@ class _Packer:
 
     def add_importable(self, folder: str) -> None:
         """A test may import these only once it runs."""
+        for name in _SETTINGS:
+            self.add_file(os.path.join(folder, name))
         for entry in _visible(folder):
-            if entry.name.endswith(_CODE) or entry.name in _SETTINGS:
+            if entry.name.endswith(_CODE):
                 self.add_file(entry.path)
             elif os.path.isfile(os.path.join(entry.path, "__init__.py")):
                 self.add_folder(entry.path, deep=True)

@@ -27,7 +27,7 @@ TRIAL = 2**31 - 1
 class TrialHooks(WorkerHooks):
     """The run's own hooks, and then the imports that unpickling the units will need."""
 
-    known_as = 0
+    shown_number = 0
     """Plugins make ports and names of a worker's number, so they are given a small one that is not in use."""
 
     def __init__(self, hooks: WorkerHooks, units: list[Action]) -> None:
@@ -51,8 +51,8 @@ class TrialHooks(WorkerHooks):
         if worker.number != TRIAL:
             self._hooks.serve(worker, work)
             return
-        vars(worker)["number"] = self.known_as
-        os.environ["PARAMIXEL_WORKER"] = str(self.known_as)
+        vars(worker)["number"] = self.shown_number
+        os.environ["PARAMIXEL_WORKER"] = str(self.shown_number)
         self._hooks.serve(worker, import_and_work)
 
 
