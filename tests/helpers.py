@@ -1,11 +1,11 @@
-"""Shared by the tests: running trees, and watching real processes."""
+"""Shared by the tests: running trees, and watching real processes.
 
-import ctypes
+The suites that tests write import this too, in every worker, so slow imports wait for their first use.
+"""
+
 import faulthandler
 import os
 import time
-
-import psutil
 
 import paramixel as px
 
@@ -33,6 +33,8 @@ def statuses(report):
 
 
 def segfault():
+    import ctypes
+
     ctypes.string_at(0)
 
 
@@ -54,6 +56,8 @@ def wait_until(condition):
 
 
 def is_gone(pid):
+    import psutil
+
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -11,7 +11,6 @@ from tests.helpers import wait_until
 
 _PRELUDE = """\
 import ctypes, os, signal, time, unittest
-import psutil
 import paramixel as px
 def log(text):
     with open({log!r}, "a") as file:
@@ -25,6 +24,7 @@ def wait_for(line):
     while line not in logged():
         time.sleep(0.01)
 def dask_worker():
+    import psutil
     (agent,) = (each for each in psutil.Process().parents()[:2] if "dask.agent" in str(each.cmdline()))
     return agent.ppid()
 """

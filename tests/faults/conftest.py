@@ -19,7 +19,7 @@ PRELUDE = """\
 import atexit, os, signal, subprocess, sys, threading, time, unittest
 import faulty
 import paramixel as px
-from tests.helpers import Log, hang, wait_until
+from tests.helpers import Log, hang, is_gone, wait_until
 log = Log({log!r})
 def passes(): pass
 def suite(*children, **hooks):

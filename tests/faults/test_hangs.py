@@ -60,8 +60,7 @@ def test_the_clock_stops_while_the_body_waits_for_a_slot(project):
     outcome = project.run(
         """
         def occupies():
-            log.add("occupied")
-            time.sleep(3)
+            time.sleep(2)
         def quick(): pass
         class Starts(px.AbstractAction):
             def run(self, context):
@@ -132,7 +131,7 @@ def test_the_first_signal_cancels_in_good_order(project, number, send, mode):
     assert outcome.code == 128 + number
     assert sorted(project.log.lines()) == ["a after", "a test", "b after", "b test"]
     assert outcome.report["counts"] == {"passed": 0, "failed": 0, "skipped": 4, "aborted": 2}
-    assert "in hang" in outcome["a test"]["traceback"]
+    assert "in step" in outcome["a test"]["traceback"]
 
 
 @pytest.mark.parametrize("processes", ["-n0", "-n1"])
@@ -169,7 +168,9 @@ def test_a_server_that_before_started_outlives_a_crash_until_after_stops_it(proj
     outcome = project.run(
         """
         def start(ctx): ctx.store["pid"] = subprocess.Popen(["sleep", "600"]).pid
-        def stop(ctx): os.kill(ctx.store["pid"], signal.SIGTERM)
+        def stop(ctx):
+            os.kill(ctx.store["pid"], signal.SIGTERM)
+            wait_until(lambda: is_gone(ctx.store["pid"]))
         runs(suite(px.Direct("crash", faulty.segfault), before=start, after=stop))
         """
     )
