@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from paramixel.actions.parallel import Parallel
 from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.history import History
-from paramixel.discovery.prune import prune_to_ids
 from paramixel.discovery.resolver import Resolver
 from paramixel.discovery.selector import Selector
 from paramixel.model.configuration import Configuration
@@ -48,7 +47,7 @@ def discover(
         on_import(file)
 
     try:
-        resolver = Resolver(configuration, on_import=note_import)
+        resolver = Resolver(configuration, on_import=note_import, on_note=complain)
         found = resolver.resolve(targets, selector, search=history.targets)
     except NeedsPytest as need:
         if configuration.framework == "unittest":
@@ -88,4 +87,8 @@ def narrow(root: Parallel, configuration: Configuration, history: History) -> Pa
         shard = sharded(root, configuration.shard, shard_durations(configuration))
         assert isinstance(shard, Parallel)
         root = shard
-    return (prune_to_ids(root, rerun) or root.keeping({})) if rerun else root
+    if not rerun:
+        return root
+    from paramixel.discovery.prune import prune_to_ids
+
+    return prune_to_ids(root, rerun) or root.keeping({})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from typing import NamedTuple
 
@@ -11,13 +12,12 @@ from paramixel.actions.validation import check_tree
 from paramixel.discovery.errors import Guard
 from paramixel.discovery.factories import Factory
 from paramixel.discovery.hooks import DiscoveryHooks
+from paramixel.discovery.labels import relabelled, with_segment
 from paramixel.discovery.loader import Finding, Loader
-from paramixel.discovery.prune import relabelled
 from paramixel.discovery.selector import Selector
 from paramixel.discovery.sources import Source
 from paramixel.discovery.unittest_trees import unittest_trees
 from paramixel.model.action import Action
-from paramixel.model.configuration import Configuration
 from paramixel.model.errors import SkipException, skip
 from paramixel.model.ids import UNNAMED_ROOT, next_free
 
@@ -29,17 +29,19 @@ class _Child(NamedTuple):
     priority: int = 0
 
     def order(self) -> tuple[int, str, str, str, str]:
-        return -self.priority, self.module.rpartition(".")[0], self.action.name, self.class_name, self.module
+        is_package = "__path__" in getattr(sys.modules.get(self.module), "__dict__", ())
+        package = self.module if is_package else self.module.rpartition(".")[0]
+        return -self.priority, package, self.action.name, self.class_name, self.module
 
 
 class Collection:
     """Sources are `wanted` when a target names them, and not when they are only searched for an id."""
 
-    def __init__(self, configuration: Configuration, selector: Selector, guard: Guard) -> None:
-        self._split = configuration.split
+    def __init__(self, loader: Loader, guard: Guard, selector: Selector, split: str) -> None:
+        self._split = split
         self._selector = selector
         self._guard = guard
-        self._loader = Loader(guard, minds_pytest=configuration.framework == "auto")
+        self._loader = loader
         self._batches: list[list[Source]] = []
         self._built: dict[object, _Child] = {}
         self._wanted: list[Finding] = []
@@ -70,8 +72,7 @@ class Collection:
         actions = []
         for key, (action, _, _, priority) in sorted(children.items(), key=lambda item: item[1].order()):
             id = self._child_ids[key] = action.pinned_id or next_free(action.name, taken, uses)
-            if not action.pinned_id and id != (action.id_segment or action.name):
-                action = relabelled(action, id_segment=id)
+            action = with_segment(action, id)
             actions.append(relabelled(action, start_priority=priority) if priority else action)
         hooks = DiscoveryHooks(self._batches, self._split, trees)
         return Parallel("all tests", actions).replace(pinned_id=UNNAMED_ROOT, worker_hooks=hooks)

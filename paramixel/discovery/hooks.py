@@ -47,7 +47,7 @@ class DiscoveryHooks(WorkerHooks):
             work()
 
     def _discover_again(self) -> dict[str, Action]:
-        loader = Loader(Guard(), minds_pytest=False)
+        loader = Loader(Guard())
         with rare_garbage_collection():
             for sources in self._batches:
                 loader.load(sources)

@@ -8,15 +8,8 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
-from paramixel.discovery.sources import (
-    INIT,
-    TESTS,
-    Source,
-    import_base,
-    is_test_file,
-    module_name,
-    steps_from,
-)
+from paramixel.discovery.module_names import import_base, module_name, steps_from
+from paramixel.discovery.sources import INIT, TESTS, Source, is_test_file
 from paramixel.support.assert_rewrite import RewritingLoader, rewriting_asserts
 
 

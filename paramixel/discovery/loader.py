@@ -11,8 +11,9 @@ from paramixel.discovery.decorators import unwrapped
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.importer import Importer
+from paramixel.discovery.module_names import real_place
 from paramixel.discovery.pytest_style import PytestCheck, is_plain_test
-from paramixel.discovery.sources import Source, read, real_place
+from paramixel.discovery.sources import Source, read
 from paramixel.model.errors import ResolverException, SkipException
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class Finding:
         self.items: list[Item] = []
         self.factories: list[Factory] = []
         self.is_arranged = False
+        """Whether the user's own code put its tests in order."""
+        self.is_left_to_load_tests = False
         self.skip_reason: str | None = None
         self.is_unresolved = False
         """Whether its member is not a test, though it may be the id of one."""
@@ -40,9 +43,9 @@ class Finding:
 class Loader:
     """Loads each source once, however often and under whatever name it is asked for."""
 
-    def __init__(self, guard: Guard, *, minds_pytest: bool) -> None:
+    def __init__(self, guard: Guard, pytest: PytestCheck | None = None) -> None:
         self._guard = guard
-        self._pytest = PytestCheck() if minds_pytest else None
+        self._pytest = pytest
         self._importer = Importer()
         self._first: dict[str, Source] = {}
         self._taken_over: tuple[str, ...] = ()
@@ -66,13 +69,9 @@ class Loader:
             except SkipException as skip:
                 finding.skip_reason = str(skip)
                 self._take_over(finding.source)
-        for finding in new.values():
-            if self._pytest and finding.module and not finding.source.member:
-                self._pytest.after_imports(
-                    finding.source, finding.module, bool(finding.items or finding.factories)
-                )
-            if self._pytest and finding.items:
-                self._pytest.conftests(finding.source)
+        if self._pytest:
+            for finding in new.values():
+                _check_for_pytest(finding, self._pytest)
         self.findings.update(new)
         return [self.findings[key] for key in keys]
 
@@ -81,6 +80,8 @@ class Loader:
         is_covered = not source.member and source.file.startswith(self._taken_over)
         if is_covered and b"action_factory" not in read(source.file):
             finding.module = sys.modules.get(source.name)
+            # A package that skipped itself is not among the modules.
+            finding.is_left_to_load_tests = source.name.rpartition(".")[0] in sys.modules
             return
         module = finding.module = self._import(source)
         finding.factories = find_factories(module)
@@ -142,6 +143,16 @@ class Loader:
     def _take_over(self, source: Source) -> None:
         if source.is_package:
             self._taken_over += (os.path.dirname(source.file) + os.sep,)
+
+
+def _check_for_pytest(finding: Finding, check: PytestCheck) -> None:
+    source = finding.source
+    if finding.module and not source.member:
+        check.after_imports(source, finding.module, bool(finding.items or finding.factories))
+    elif finding.is_left_to_load_tests:
+        check.never_imported(source)
+    if finding.items:
+        check.conftests(source)
 
 
 def _packages_first(finding: Finding) -> int:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
-from paramixel.actions.base import BuiltIn, Composite
+from paramixel.actions.base import Composite
 from paramixel.actions.container import Container
+from paramixel.discovery.labels import relabelled as relabelled, with_segment
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, id_prefix, root_id
-
-if TYPE_CHECKING:
-    from paramixel.model.context import Context
-    from paramixel.model.status import Status
 
 A = TypeVar("A", bound=Action)
 
@@ -54,27 +51,6 @@ def unknown_ids(root: Action, ids: Iterable[str]) -> list[str]:
     """Those of `ids` that no result of this tree can have."""
     missing, adders = _undeclared(root, ids)
     return [id for id in missing if adders.isdisjoint(_prefixes(id))]
-
-
-def relabelled(action: Action, **fields: object) -> Action:
-    """`action` with other values for the engine's attributes, such as `id_segment`."""
-    return action.replace(**fields) if isinstance(action, BuiltIn) else _Relabelled(action, fields)
-
-
-class _Relabelled(Action):
-    """Stands for a custom action, since a copy would be parted from the callbacks that are bound to it."""
-
-    def __init__(self, action: Action, fields: dict[str, object]) -> None:
-        self.name, self.children = action.name, action.children
-        self.id_segment, self.start_priority = action.id_segment, action.start_priority
-        self._action = action
-        vars(self).update(fields)
-
-    def run(self, context: Context) -> Status | None:
-        return self._action.run(context)
-
-    def skip(self, context: Context) -> None:
-        self._action.skip(context)
 
 
 def _undeclared(root: Action, ids: Iterable[str]) -> tuple[list[str], set[str]]:
@@ -131,13 +107,5 @@ def _remainder(
     assert isinstance(action, Composite)
     start = len(id_prefix(ids[0]))
     if isinstance(action, Container) and action.after is not None:
-        action = action.replace(after=_with_segment(action.after, slot_ids[count - 1][start:]))
-    return action.keeping(
-        {slot: _with_segment(child, slot_ids[slot][start:]) for slot, child in kept.items()}
-    )
-
-
-def _with_segment(action: Action, segment: str) -> Action:
-    if action.pinned_id or segment == (action.id_segment or action.name):
-        return action
-    return relabelled(action, id_segment=segment)
+        action = action.replace(after=with_segment(action.after, slot_ids[count - 1][start:]))
+    return action.keeping({slot: with_segment(child, slot_ids[slot][start:]) for slot, child in kept.items()})

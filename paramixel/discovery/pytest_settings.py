@@ -25,9 +25,22 @@ _USUAL_PATTERNS = {
 _DOCTEST_FLAGS = ("--doctest-modules", "--doctest-glob")
 
 
-def check_collection_settings() -> None:
+def settings_files(targets: list[str]) -> list[str]:
+    """From the targets' common folder up to the current one, or beyond it to the first that has any."""
+    here = os.getcwd()
+    paths = [os.path.abspath(target) for target in targets if os.path.exists(target)]
+    folder = os.path.commonpath(paths or [here])
+    found: list[str] = []
+    while True:
+        found += filter(os.path.isfile, (os.path.join(folder, name) for name in _FILES))
+        if folder == os.path.dirname(folder) or (found and not folder.startswith(here + os.sep)):
+            return found
+        folder = os.path.dirname(folder)
+
+
+def check_collection_settings(files: list[str]) -> None:
     """Raises NeedsPytest if pytest is set to collect what the usual names do not cover."""
-    for file, settings in _settings_that_mention(*_USUAL_PATTERNS, *_DOCTEST_FLAGS):
+    for file, settings in _settings_that_mention(files, *_USUAL_PATTERNS, *_DOCTEST_FLAGS):
         from fnmatch import fnmatchcase
 
         for name, usual in _USUAL_PATTERNS.items():
@@ -39,18 +52,18 @@ def check_collection_settings() -> None:
                 raise NeedsPytest(f"addopts has {flag}", file)
 
 
-def check_import_settings() -> None:
+def check_import_settings(files: list[str]) -> None:
     """Raises NeedsPytest if pytest is set to find modules where Python does not."""
-    for file, settings in _settings_that_mention("pythonpath"):
+    for file, settings in _settings_that_mention(files, "pythonpath"):
         if settings.get("pythonpath"):
             raise NeedsPytest("a test does not import without its pythonpath setting", file)
 
 
-def _settings_that_mention(*words: str) -> list[tuple[str, dict[str, list[str]]]]:
-    """Of the files in the current folder. Most have none of the words, and need no parser."""
-    texts = {file: read(file).decode("utf-8-sig", "replace") for file in filter(os.path.isfile, _FILES)}
+def _settings_that_mention(files: list[str], *words: str) -> list[tuple[str, dict[str, list[str]]]]:
+    """Most files have none of the words, and need no parser."""
+    texts = {file: read(file).decode("utf-8-sig", "replace") for file in files}
     return [
-        (os.path.abspath(file), {name: _words(value) for name, value in _parsed(file, text).items()})
+        (file, {name: _words(value) for name, value in _parsed(file, text).items()})
         for file, text in texts.items()
         if any(word in text for word in words)
     ]
@@ -67,7 +80,7 @@ def _parsed(file: str, text: str) -> dict[str, object]:
             return dict(table.get("ini_options", table))
         parser = configparser.ConfigParser(interpolation=None, strict=False)
         parser.read_string(text)
-        return dict(parser["tool:pytest" if file == "setup.cfg" else "pytest"])
+        return dict(parser["tool:pytest" if file.endswith(".cfg") else "pytest"])
     except (tomllib.TOMLDecodeError, configparser.Error, KeyError):
         return {}
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from paramixel.discovery.keywords import compile_keywords
 from paramixel.model.errors import ConfigurationException
 
 
@@ -25,7 +24,11 @@ class Selector:
         ids: Iterable[str] | None = None,
     ) -> None:
         self.keyword = keyword if keyword and keyword.strip() else None
-        self._keywords = None if self.keyword is None else compile_keywords(self.keyword)
+        self._keywords = None
+        if self.keyword is not None:
+            from paramixel.discovery.keywords import compile_keywords
+
+            self._keywords = compile_keywords(self.keyword)
         self.tags = _patterns("--tag", tags)
         self.packages = _patterns("--package", packages)
         self.classes = _patterns("--class", classes)

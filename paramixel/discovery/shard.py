@@ -66,7 +66,7 @@ def shard_durations(configuration: Configuration) -> Mapping[str, float] | None:
     """The seconds of each test in the `shard_durations` report, if there is one."""
     if configuration.shard_durations is None:
         return None
-    from paramixel.listeners.merge import load_report
+    from paramixel.listeners.loading import load_report
 
     root = load_report(configuration.shard_durations).root
     return {result.id: result.duration for result in root.walk() if result.leaf and not result.in_hook}

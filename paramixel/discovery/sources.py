@@ -1,23 +1,24 @@
-"""Which files hold tests, and the module name that each one gets."""
+"""Which files hold tests."""
 
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Iterable, Iterator
-from importlib.machinery import PathFinder
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from paramixel.discovery.errors import shown
 from paramixel.model.errors import ResolverException
 
 INIT = "__init__.py"
+CONFTEST = "conftest.py"
 TESTS = "tests"
 """The usual folder. An installed package of this name is a packaging slip, and gives way to it."""
 
 _NEVER_SEARCHED = ("__pycache__", "node_modules", "site-packages")
 _BUILD_OUTPUT = ("build", "dist")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_SIGNS_OF_TESTS = (b"load_tests", b"TestCase", b"action_factory", b"    def test")
 
 
 class Source(NamedTuple):
@@ -50,12 +51,17 @@ def read(file: str) -> bytes:
         raise ResolverException(f"cannot read {shown(file)}: {error.strerror}") from None
 
 
-def search_folder(folder: str) -> list[str]:
-    """Test files, each after the `__init__.py` of the packages that it lies in."""
-    return list(_search(folder, set(), is_target=True))
+def search_folder(folder: str, conftests: list[str] | None = None) -> list[str]:
+    """Test files, each after the `__init__.py` of the packages that it lies in.
+
+    Each `conftest.py` on the way is added to `conftests`.
+    """
+    return list(_search(folder, set(), [] if conftests is None else conftests, is_target=True))
 
 
-def _search(folder: str, visited: set[tuple[int, int]], *, is_target: bool = False) -> Iterator[str]:
+def _search(
+    folder: str, visited: set[tuple[int, int]], conftests: list[str], *, is_target: bool = False
+) -> Iterator[str]:
     try:
         status = os.stat(folder)
         with os.scandir(folder) as scan:
@@ -68,6 +74,8 @@ def _search(folder: str, visited: set[tuple[int, int]], *, is_target: bool = Fal
     is_output = os.path.basename(folder) in _BUILD_OUTPUT and INIT not in entries
     if not is_target and (is_output or any(marker in entries for marker in _ENVIRONMENT_MARKERS)):
         return
+    if CONFTEST in entries and entries[CONFTEST].is_file():
+        conftests.append(entries[CONFTEST].path)
     found: list[str] = []
     for name, entry in sorted(entries.items()):
         if name.startswith("."):
@@ -76,90 +84,32 @@ def _search(folder: str, visited: set[tuple[int, int]], *, is_target: bool = Fal
             if is_test_file(name):
                 found.append(entry.path)
         elif name not in _NEVER_SEARCHED and not name.endswith((".egg", ".egg-info")):
-            found += _search(entry.path, visited)
+            found += _search(entry.path, visited, conftests)
     if INIT in entries and (found or _may_hold_tests(entries[INIT].path)):
         yield entries[INIT].path
     yield from found
 
 
-def _may_hold_tests(file: str) -> bool:
-    text = read(file)
-    return b"load_tests" in text or b"TestCase" in text or b"action_factory" in text
+def _may_hold_tests(package_file: str) -> bool:
+    """Whether an `__init__.py` has tests, or imports some from its package. Most have only library code."""
+    files, seen = [package_file], {package_file}
+    for file in files:  # Grows, as each `__init__.py` leads further down.
+        text = read(file)
+        if any(word in text for word in _SIGNS_OF_TESTS):
+            return True
+        if os.path.basename(file) == INIT:
+            folder = os.path.dirname(file)
+            for dotted in re.findall(rb"from[ \t]+([\w.]+)[ \t]+import", text):
+                for path in _files_below(folder, os.fsdecode(dotted).split(".")):
+                    if path not in seen:
+                        seen.add(path)
+                        files.append(path)
+    return False
 
 
-def import_base(file: str) -> str:
-    """The nearest folder above `file` that is not a package."""
-    folder = os.path.dirname(file)
-    while os.path.isfile(os.path.join(folder, INIT)) and folder != os.path.dirname(folder):
-        folder = os.path.dirname(folder)
-    return folder
-
-
-def real_place(path: str) -> str:
-    """The same however its folder was reached. A link to a test file is a test file of its own."""
-    folder, name = os.path.split(path)
-    try:
-        status = os.stat(folder)
-    except OSError:  # It is in a zip file.
-        return path
-    return f"{status.st_dev}:{status.st_ino}:{name}"
-
-
-def steps_from(root: str, file: str) -> list[str]:
-    """The folders from `root` down, and the file unless it is an `__init__.py`."""
-    return [step for step in file[len(root) :].split(os.sep) if step and step != INIT]
-
-
-def module_name(steps: Iterable[str]) -> str:
-    return ".".join(step.removesuffix(".py").replace(".", "_") for step in steps)
-
-
-def with_names(sources: list[Source]) -> list[Source]:
-    """Name each as Python would. Where two would share a name, both are named by their longer paths."""
-    bases = {folder: import_base(folder + os.sep) for folder in {os.path.dirname(s.file) for s in sources}}
-    tops = {}
-    for source in sources:
-        if not source.name:
-            base = bases[os.path.dirname(source.file)]
-            tops[source.file] = os.path.join(base, steps_from(base, source.file)[0])
-    claims: dict[str, set[str]] = {}
-    for top in set(tops.values()):
-        claims.setdefault(_top_name(top), set()).add(real_place(top))
-    named = []
-    for source in sources:
-        if not source.name:
-            top = tops[source.file]
-            is_free = len(claims[_top_name(top)]) == 1 and _is_free(top)
-            root = os.path.dirname(top if is_free else _wider_top(top, claims))
-            source = source._replace(name=module_name(steps_from(root, source.file)), root=root)
-        named.append(source)
-    return named
-
-
-def _top_name(top: str) -> str:
-    return module_name([os.path.basename(top)])
-
-
-def _wider_top(top: str, claims: dict[str, set[str]]) -> str:
-    """A folder above `top` to start the name from: one in the current folder if it can be."""
-    here = os.getcwd()
-    folder = os.path.dirname(top)
-    if folder.startswith(here + os.sep):
-        folder = os.path.join(here, steps_from(here, folder)[0])
-    while folder != os.path.dirname(folder):
-        name, real = _top_name(folder), real_place(folder)
-        installed = None if name == TESTS else PathFinder.find_spec(name)
-        shadows = installed and installed.origin and os.path.dirname(installed.origin) != folder
-        if not shadows and _is_free(folder) and claims.setdefault(name, {real}) == {real}:
-            return folder
-        folder = os.path.dirname(folder)
-    raise ResolverException(f"cannot find a module name for {shown(top)} that is not in use")
-
-
-def _is_free(top: str) -> bool:
-    """Whether no other module has been imported under the name of this file or folder."""
-    module = sys.modules.get(_top_name(top))
-    if module is None:
-        return True
-    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
-    return os.path.realpath(top) in map(os.path.realpath, places)
+def _files_below(folder: str, parts: list[str]) -> Iterator[str]:
+    """The module in `folder` that a dotted name may stand for, whether it is relative or absolute."""
+    for start, part in enumerate(parts[:-1], 1):
+        if part in ("", os.path.basename(folder)) and parts[start]:
+            stem = os.path.join(folder, *parts[start:])
+            yield from filter(os.path.isfile, (f"{stem}.py", os.path.join(stem, INIT)))

@@ -11,7 +11,8 @@ from importlib.util import find_spec
 
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.importer import prefer_local_tests, put_first_on_path
-from paramixel.discovery.sources import TESTS, Source, module_name, search_folder, steps_from, with_names
+from paramixel.discovery.module_names import module_name, steps_from, with_names
+from paramixel.discovery.sources import TESTS, Source, is_test_file, search_folder
 from paramixel.model.errors import ResolverException, SkipException
 
 _PATTERN = "test*.py"
@@ -28,6 +29,8 @@ class Targets:
         self._guard = guard
         self._ignore = [os.path.abspath(path) for path in ignore]
         self.ids: list[str] = []
+        self.conftests: list[str] = []
+        """Those in the folders that were searched."""
         here = os.getcwd()
         if here not in sys.path:
             put_first_on_path(here)
@@ -44,9 +47,14 @@ class Targets:
         """Ever more sources in which these ids might be."""
         names = [re.split("[/#]", id)[0] for id in ids if not id.endswith(".py")]
         own = [
-            source for name in names for source in self._named(name) or () if source.member or name not in ids
+            source
+            for name in names
+            for source in self._named(name) or ()
+            if source.member or (source.name == name and name not in ids)
         ]
-        yield with_names([source._replace(member=()) for source in own])
+        # Any other module may be the library that an action is named after, so it comes last.
+        likely = [source for source in own if source.member or is_test_file(os.path.basename(source.file))]
+        yield with_names([source._replace(member=()) for source in likely])
         search = [text for text in search if not text.endswith(".py") or os.path.exists(text)]
         for texts in search, [default_target()]:
             try:
@@ -57,6 +65,7 @@ class Targets:
                 raise
             yield [s for s in sources if any(f"{name}.".startswith(f"{s.name}.") for name in names)]
             yield sources
+        yield with_names([source for source in own if source not in likely])
 
     def _sources_of(self, text: str) -> list[Source] | None:
         path = os.path.abspath(text)
@@ -75,7 +84,12 @@ class Targets:
         return None if "/" in text or "#" in text else self._named(text)
 
     def _files_in(self, folder: str) -> list[str]:
-        files = search_folder(folder)
+        conftests: list[str] = []
+        files = search_folder(folder, conftests)
+        self.conftests += self._not_ignored(conftests)
+        return self._not_ignored(files)
+
+    def _not_ignored(self, files: list[str]) -> list[str]:
         for path in self._ignore:
             files = [file for file in files if not _covers(path, file)]
         return files

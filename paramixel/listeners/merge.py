@@ -8,13 +8,10 @@ from itertools import islice
 
 from paramixel.listeners.loading import load_report, recount
 from paramixel.listeners.reports import Path
-from paramixel.listeners.summary import show
 from paramixel.model.errors import ConfigurationException
 from paramixel.model.ids import UNNAMED_ROOT
 from paramixel.model.report import Report
 from paramixel.model.result import Result
-
-__all__ = ["load_report", "merge_reports", "show"]
 
 _ROLE_ORDER = {"before": 0, "body": 1, "after": 2}
 _MOST_NAMED = 20

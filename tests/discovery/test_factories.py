@@ -193,3 +193,10 @@ def test_one_custom_action_in_many_places_has_an_id_for_each(folder):
     assert folder.ids() == ["c", "c#2", "p/c", "p/c#2", "p/c#3"]
     (result,) = px.Runner(px.Configuration(processes=1)).run(folder.resolve("c#2")).children
     assert (result.id, result.kind, result.message) == ("c#2", "custom", "as meant")
+
+
+def test_a_factory_in_an_init_file_is_ordered_with_its_package(folder):
+    folder.write("a/__init__.py")
+    folder.factories("@px.action_factory\ndef f(): return px.Noop('z')", "a/test_it.py")
+    folder.factories("@px.action_factory\ndef f(): return px.Noop('y')", "b/__init__.py")
+    assert folder.ids() == ["z", "y"]

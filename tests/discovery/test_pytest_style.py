@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+import paramixel as px
 from paramixel.discovery.resolver import NeedsPytest
 
 
@@ -15,6 +18,18 @@ from paramixel.discovery.resolver import NeedsPytest
         ("import only_under_pytest\nclass TestPlain:\n    def test_a(self): pass", "TestPlain"),
         ("class TestOuter:\n    class TestInner:\n        def test_a(self): pass", "TestOuter"),
         ("import pytest\npytestmark = pytest.mark.skip", "pytest.mark"),
+        ("def test_suite(): assert False", "test_suite"),
+        ("def test_plain(): pass\ntest_plain.slow = True", "test_plain"),
+        ("def test_plain(): pass\nALL = [test_plain]\ndef main(): test_plain()", "test_plain"),
+        ("    def test_2(self):\n        test_x = 1\n        print(test_x)\ndef test_x(): pass", "test_x"),
+        (
+            "def test_a(): pass\nload_tests = lambda *a: a[1]\nif __name__ == '__main__': test_a()",
+            "test_a",
+        ),
+        ("class TestPlain:\n    def test_a(self): TestPlain.size", "TestPlain"),
+        ("class TestPlain:\n    def test_a(self): pass\nclass Other(TestPlain): pass", "TestPlain"),
+        ("class TestOwn:\n    assertOk = print\n    def test_a(self): self.assertOk()", "TestOwn"),
+        ("class Checks:\n    __test__ = True\n    def test_a(self): pass", "Checks"),
         ("from pytest import fixture", "pytest.fixture"),
         ("import pytest as pt\npt.importorskip('no_such_module')", "pytest.importorskip"),
     ],
@@ -32,7 +47,10 @@ def test_what_needs_pytest(folder, extra, reason):
         "import pytest\nraises = pytest.raises",
         "class TestMixin:\n    def test_it(self): pass\nclass T(TestMixin, unittest.TestCase): pass",
         "class TestData:\n    rows = []",
-        "def test_suite(): pass",
+        "class TestUnusedMixin:\n    def test_it(self): self.assertEqual(1, 1)",
+        "def test_suite(): return unittest.TestSuite()",
+        "    def setUp(self): check()\ndef test_1(): pass\nALL = [test_1]\ndef check(): ALL[0]()",
+        "def test_helper(): pass\nsetattr(T, 'setUp', lambda self: test_helper())",
         "from doctest import testmod",
         "def test_helper(x): pass\nT.test_it = lambda self: test_helper(1)",
         "def test_off(): pass\ntest_off.__test__ = False",
@@ -67,6 +85,8 @@ def test_a_mixin_may_be_used_in_another_file(folder):
     ("text", "matters"),
     [
         ("", False),
+        ("SIZE = 3\nfrom typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from shop import Cart", False),
+        ("collect_ignore = ['setup.py']", True),
         ("import pytest\n@pytest.fixture\ndef db(): pass", False),
         ("import pytest\n@pytest.fixture(autouse=True)\ndef db(): pass", True),
         ("def pytest_runtest_setup(item): pass", True),
@@ -82,6 +102,44 @@ def test_a_conftest_matters_if_it_can_change_a_test(folder, text, matters):
             folder.resolve()
     else:
         assert folder.ids() == ["test_a.T.test_it"]
+
+
+def test_without_pytest_only_a_hook_or_an_autouse_fixture_stops_unittest_tests(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pytest", None)
+    folder.case("tests/test_a.py")
+    folder.write("conftest.py", "import sys\nsys.path.append('src')")
+    notes = []
+    assert folder.leaf_ids(px.Resolver(on_note=notes.append).resolve()) == ["test_a.T.test_it"]
+    assert [note.partition(";")[0] for note in notes] == ["conftest.py sets something up on line 2"]
+    folder.write("conftest.py", "print()\nif True:\n    def pytest_configure(): pass")
+    with pytest.raises(NeedsPytest, match="pytest_configure"):
+        folder.resolve()
+
+
+def test_a_conftest_that_makes_tests_of_other_files(folder):
+    folder.case("tests/test_a.py")
+    folder.write("tests/yaml/conftest.py", "def pytest_collect_file(parent, file_path): pass")
+    with pytest.raises(NeedsPytest, match=r"^tests/yaml/conftest\.py"):
+        folder.resolve()
+    assert folder.ids(ignore=["tests/yaml"]) == folder.ids(framework="unittest") == ["test_a.T.test_it"]
+
+
+def test_a_plain_class_that_load_tests_leaves_out(folder):
+    folder.write("tests/__init__.py", "def load_tests(loader, tests, pattern): return tests")
+    folder.write("tests/test_a.py", "class TestMixin:\n    def test_a(self): self.assertTrue(1)")
+    assert folder.ids() == []
+    folder.write("tests/test_b.py", "class TestPlain:\n    def test_a(self): assert False")
+    with pytest.raises(NeedsPytest, match="TestPlain"):
+        folder.resolve()
+
+
+@pytest.mark.parametrize(("file", "here"), [("tests/pytest.ini", "."), ("pytest.ini", "tests")])
+def test_pytest_settings_are_sought_from_the_target_upwards(folder, monkeypatch, file, here):
+    folder.case("tests/test_a.py")
+    folder.write(file, "[pytest]\npython_files = check_*.py")
+    monkeypatch.chdir(here)
+    with pytest.raises(NeedsPytest, match="python_files"):
+        folder.resolve()
 
 
 def test_the_framework_setting_decides(folder):

@@ -206,7 +206,7 @@ def test_a_package_with_load_tests_decides_what_runs(folder):
     folder.case("tests/test_in.py")
     folder.case("tests/test_out.py")
     folder.factories("@px.action_factory\ndef f(): return px.Noop('a')")
-    assert folder.ids() == folder.ids("tests/test_in.py", "tests") == ["tests.test_in.T.test_it", "a"]
+    assert folder.ids() == folder.ids("tests/test_in.py", "tests") == ["a", "tests.test_in.T.test_it"]
 
 
 def test_a_package_name_works_with_a_load_tests_that_needs_a_pattern(folder):
@@ -243,3 +243,29 @@ def test_an_id_may_end_like_a_file_name(folder):
     assert folder.ids("examples/b.py") == ["examples/b.py"]
     with pytest.raises(px.ResolverException, match=r"no such file: examples/c\.py"):
         folder.resolve("examples/c.py")
+
+
+@pytest.mark.parametrize("module", [".cart", "shop.checks.cart", ".inner", ".inner.cart"])
+def test_a_package_may_import_its_tests_from_files_of_any_name(folder, module):
+    folder.write("shop/__init__.py")
+    folder.write("shop/checks/__init__.py", f"from {module} import *")
+    if "inner" in module:
+        folder.write("shop/checks/inner/__init__.py", "from .cart import T" * (module == ".inner"))
+    folder.case("shop/checks/inner/cart.py" if "inner" in module else "shop/checks/cart.py")
+    folder.write("library/__init__.py", "from .core import *")
+    folder.write("library/core.py", "1 / 0")
+    assert {id.partition("cart.")[2].removesuffix("#2") for id in folder.ids()} == {"T.test_it"}
+
+
+@pytest.mark.parametrize("library", ["codec.py", "codec/test_own.py"])
+def test_an_action_may_be_named_after_a_library(folder, library):
+    folder.write(library, "def test_connection(host): pass")
+    folder.factories("@px.action_factory\ndef f(): return px.Parallel('codec', [px.Noop('a')])")
+    assert folder.ids("codec/a") == ["codec/a"]
+
+
+def test_an_id_that_a_selection_may_hide_is_named(folder):
+    folder.factories("@px.action_factory\ndef f(): return px.Noop('a')")
+    notes = []
+    px.Resolver(on_note=notes.append).resolve(["typo"], px.Selector(tags=["slow"]))
+    assert notes == ["'typo' is not among the tests that --tag, --package and --class select"]

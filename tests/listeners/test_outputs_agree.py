@@ -14,7 +14,8 @@ import pytest
 from made_up import HOSTILE, Terminal
 
 import paramixel as px
-from paramixel.listeners.merge import load_report, merge_reports
+from paramixel.listeners.loading import load_report
+from paramixel.listeners.merge import merge_reports
 
 
 def passes():

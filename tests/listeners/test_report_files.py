@@ -10,7 +10,8 @@ from made_up import ABORTED, FAILED, HOSTILE, SEGFAULT, SKIPPED, console, leaf, 
 
 import paramixel as px
 from paramixel.listeners import json_report
-from paramixel.listeners.merge import load_report, merge_reports
+from paramixel.listeners.loading import load_report
+from paramixel.listeners.merge import merge_reports
 from paramixel.listeners.reports import check_report_paths, write_reports
 from paramixel.listeners.totals import totals
 
