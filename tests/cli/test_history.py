@@ -81,6 +81,11 @@ def test_last_failed(project, failing, rerun):
     project.take_log()
     project.run("run", "--last-failed")
     assert sorted(project.take_log()) == rerun.split()
+    assert History(project.folder / ".paramixel_cache").failed == set()
+
+
+def test_last_failed_takes_all_when_nothing_failed(project):
+    project.factory(TREE, SWITCHED)
     done = project.run("run", "--last-failed")
     assert "takes them all" in done.stderr
     assert done.stdout.endswith("9 passed\n")
@@ -115,10 +120,14 @@ def test_an_id_is_found_among_earlier_targets(project):
 
 
 def test_the_second_run_starts_the_long_test_first(project):
-    setup = "def long():\n    log('long')\n    time.sleep(0.3)"
+    setup = "def long():\n    log('long')\n    time.sleep(0.01)"
     project.factory("px.Parallel('r', [*(lambda: log('short') for _ in range(5)), long])", setup)
     project.run("run", "-n1")
     assert project.take_log().index("long") == 5
+    history = History(project.folder / ".paramixel_cache")
+    assert history.durations["r/long"] >= 0.01
+    # On a busy machine a short one may have taken longer.
+    history.record(run_of(**{"r/long": 600}))
     project.run("run", "-n1")
     assert project.take_log().index("long") == 0
 

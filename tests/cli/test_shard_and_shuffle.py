@@ -1,7 +1,7 @@
+import random
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings, strategies as st
 
 import paramixel as px
 from paramixel.actions.parallel import Group
@@ -49,7 +49,7 @@ def shards(root, total, durations=None):
     return [sharded(root, (number, total), durations) for number in range(1, total + 1)]
 
 
-NAMES = st.sampled_from(["a", "b", "c", "a/b"])
+NAMES = ["a", "b", "c", "a/b"]
 COMPOSITES = [
     px.Parallel,
     px.Sequential,
@@ -63,22 +63,21 @@ COMPOSITES = [
     lambda name, children: px.Repeat(name, px.Parallel(name, children), times=2),
     lambda name, children: px.Timeout(name, px.Parallel(name, children), seconds=1),
 ]
-TREES = st.recursive(
-    NAMES.map(leaf),
-    lambda trees: st.builds(
-        lambda make, name, children: make(name, children),
-        st.sampled_from(COMPOSITES),
-        NAMES,
-        st.lists(trees, min_size=1, max_size=4),
-    ),
-    max_leaves=20,
-)
-seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
 
-@seeded
-@given(TREES, st.integers(1, 5))
-def test_shards_hold_each_test_once_with_its_set_up(root, total):
+def random_tree(rng, depth=4):
+    if rng.random() > depth / 4:
+        return leaf(rng.choice(NAMES))
+    children = [random_tree(rng, depth - 1) for _ in range(rng.randint(1, 3))]
+    return rng.choice(COMPOSITES)(rng.choice(NAMES), children)
+
+
+def test_shards_hold_each_test_once_with_its_set_up():
+    for seed in range(200):
+        check_shards(random_tree(random.Random(seed)), total=seed % 5 + 1)
+
+
+def check_shards(root, total):
     parts = shards(root, total)
     assert Counter(test for part in parts for test in declared(part)) == Counter(declared(root))
     whole = {id: node for id, node, _ in walk(root)}
@@ -93,11 +92,12 @@ def test_shards_hold_each_test_once_with_its_set_up(root, total):
                 assert [fn for _, fn in declared(node)] == [fn for _, fn in declared(original)]
 
 
-@seeded
-@given(TREES, st.integers(0, 9))
-def test_a_shuffle_keeps_each_tests_id(root, seed):
-    assert Counter(declared(shuffled(root, seed))) == Counter(declared(root))
-    assert ids(shuffled(root, seed)) == ids(shuffled(root, seed))
+def test_a_shuffle_keeps_each_tests_id():
+    for seed in range(200):
+        root = random_tree(random.Random(seed))
+        tests = declared(shuffled(root, seed))
+        assert Counter(tests) == Counter(declared(root)), seed
+        assert tests == declared(shuffled(root, seed)), seed
 
 
 @pytest.mark.parametrize("make", [px.Parallel, lambda name, tests: Group(name, tests, ordered=True)])

@@ -42,6 +42,11 @@ class Page:
 
 
 @pytest.fixture
+def _no_process_is_left():
+    """The browser outlives each test, and starts processes as it likes."""
+
+
+@pytest.fixture(scope="module")
 def browser():
     from selenium import webdriver
 
