@@ -57,13 +57,12 @@ class Container(Composite):
     ) -> None:
         if not isinstance(policy, Policy):
             raise PolicyException(f"the policy of {name!r} must be a Policy, not {policy!r}")
-        first = () if before is None else (as_action(before),)
-        last = () if after is None else (as_action(after),)
+        first, last = (None if hook is None else as_action(hook) for hook in (before, after))
         super().__init__(
             name,
-            children=first + as_actions(children) + last,
-            before=first[0] if first else None,
-            after=last[0] if last else None,
+            children=_between(first, as_actions(children), last),
+            before=first,
+            after=last,
             policy=policy,
         )
 
@@ -79,11 +78,9 @@ class Container(Composite):
 
     def keeping(self, children: Mapping[int, Action]) -> Self:
         """As for any composite, but `before` and `after` always stay."""
-        first = () if self.before is None else (self.before,)
-        last = () if self.after is None else (self.after,)
         slots = self.body_slots
-        body = tuple(child for slot, child in children.items() if slot in slots)
-        return self.replace(children=first + body + last)
+        body = [child for slot, child in children.items() if slot in slots]
+        return self.replace(children=_between(self.before, body, self.after))
 
     def execute(self, frame: Frame) -> None:
         if self.before is None or frame.run(0) is PASSED:
@@ -106,3 +103,7 @@ class Container(Composite):
         slots = list(self.body_slots)
         random.Random(seed).shuffle(slots)
         return slots
+
+
+def _between(before: Action | None, body: Iterable[Action], after: Action | None) -> tuple[Action, ...]:
+    return tuple([action for action in (before, *body, after) if action is not None])

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from paramixel.actions.loops import Loop
 from paramixel.actions.parallel import Parallel
 from paramixel.actions.wrappers import Exclusive
 from paramixel.model.action import Action
 from paramixel.model.errors import CycleDetectedException, PolicyException
+from paramixel.model.record import Record
 from paramixel.model.scheduler import RemoteScheduler
 
 MAX_DEPTH = 100
 MAX_RESULTS = 10_000_000
 
 
-class Size(NamedTuple):
+class Size(Record):
     depth: int
     results: int
     tests: int
@@ -117,8 +118,7 @@ class _Checker:
         return separator.join(node.name for node in (*self._above, action))
 
 
-def _are_sound_leaves(children: object) -> bool:
+def _are_sound_leaves(children: Sequence[object]) -> bool:
     """The common case, checked without a call for each child."""
-    assert isinstance(children, list | tuple)
     kinds = set(map(type, children))
     return all(issubclass(kind, Action) and kind.always_leaf for kind in kinds)

@@ -1,1 +1,1 @@
-"""Helpers for test authors."""
+"""Helpers that need no running tree: for test authors, and for the layers above."""
