@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, Self
 
 from paramixel.model import checks
 from paramixel.model.action import Action
-from paramixel.model.context import Context
-from paramixel.model.status import Status
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
 
 ActionLike = Action | Callable[..., object]
 
@@ -29,9 +24,6 @@ class BuiltIn(Action):
 
     def __delattr__(self, name: str) -> NoReturn:
         self.__setattr__(name, None)
-
-    def run(self, context: Context) -> Status:
-        return context.run(self).status
 
     def replace(self, **fields: Any) -> Self:
         """A copy with other values for these attributes, which are not checked."""

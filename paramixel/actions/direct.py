@@ -7,7 +7,7 @@ from functools import partial
 from types import FunctionType
 
 from paramixel.actions.base import ActionLike, BuiltIn
-from paramixel.actions.callback import invoke
+from paramixel.actions.callback import invoke, refuse_unentered
 from paramixel.model import checks
 from paramixel.model.action import Action
 from paramixel.model.errors import PolicyException
@@ -33,7 +33,8 @@ class Direct(BuiltIn):
         _set(self, "fn", fn if callable(fn) else checks.function("the fn of a Direct", fn))
 
     def execute(self, frame: Frame) -> None:
-        invoke(frame, self.fn)
+        if (value := invoke(frame, self.fn)) is not None:
+            refuse_unentered(value)
 
 
 class Noop(BuiltIn):

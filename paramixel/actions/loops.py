@@ -4,13 +4,12 @@ from collections.abc import Callable
 from time import sleep
 
 from paramixel.actions.base import ActionLike, Composite
-from paramixel.actions.callback import holds
+from paramixel.actions.callback import Predicate, holds
 from paramixel.actions.direct import as_action
 from paramixel.model import checks
 from paramixel.model.frame import Frame
 from paramixel.model.status import ABORTED, FAILED, PASSED, SKIPPED, Status
 
-Predicate = Callable[..., object]
 Delay = float | Callable[[int], float]
 
 

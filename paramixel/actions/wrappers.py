@@ -1,9 +1,7 @@
 """A body under one condition, limit or lock."""
 
-from collections.abc import Callable
-
 from paramixel.actions.base import ActionLike, Composite
-from paramixel.actions.callback import holds
+from paramixel.actions.callback import Predicate, holds
 from paramixel.actions.direct import as_action
 from paramixel.model import checks
 from paramixel.model.frame import Frame
@@ -14,9 +12,9 @@ class Conditional(Composite):
     """Passes, with its body skipped, when `condition(ctx)` is false."""
 
     result_kind = "conditional"
-    condition: Callable[..., object]
+    condition: Predicate
 
-    def __init__(self, name: str, body: ActionLike, *, condition: Callable[..., object]) -> None:
+    def __init__(self, name: str, body: ActionLike, *, condition: Predicate) -> None:
         condition = checks.function("condition", condition)
         super().__init__(name, children=(as_action(body),), condition=condition)
 

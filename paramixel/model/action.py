@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+from paramixel.model.errors import PolicyException
+
 if TYPE_CHECKING:
     from paramixel.model.context import Context
     from paramixel.model.frame import Frame
@@ -26,9 +28,19 @@ class Action:
     name: str
     children: Sequence[Action] = ()
 
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        if cls.run is not Action.run and cls.execute is not Action.execute:
+            raise PolicyException(
+                f"{cls.__qualname__}.run would never be called: extend AbstractAction, not a built-in "
+                "action, and give it no method named execute"
+            )
+
     def run(self, context: Context) -> Status | None:
         """Return the outcome, or None for the aggregate of the children that were run."""
-        raise NotImplementedError(f"{type(self).__name__} must define run(context)")
+        if type(self).execute is Action.execute:
+            raise NotImplementedError(f"{type(self).__name__} must define run(context)")
+        return context.run(self).status
 
     def skip(self, context: Context) -> None:
         """Called in place of `run` when the framework skips this action."""
