@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import output
 from paramixel.process.capture import CaptureFiles, read_between
 
 
@@ -25,7 +25,7 @@ class Capture:
         self._seen = 0, 0
         self._when = ""
         self._item: pytest.Item
-        old_out, old_err = private.replace_global_capture(config, self)
+        old_out, old_err = output.replace_global_capture(config, self)
         dup2(files.stdout, old_out)
         dup2(files.stderr, old_err)
         files.redirect()

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from paramixel.actions.direct import Direct
-from paramixel.adapters.pytest import private
 from paramixel.adapters.pytest.conductor import Conductor
 from paramixel.adapters.pytest.invocation import Invocation, OwnSession
 from paramixel.adapters.pytest.load_tests import LoadTests
+from paramixel.adapters.pytest.private import output
 from paramixel.adapters.pytest.verdict import skip_reason
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.discovery.decorators import tags_of
@@ -161,10 +161,10 @@ class _CommandSession(OwnSession):
         conductor = Conductor(session, self._configuration, self._invocation, self._names, self.collected)
         conductor.warnings = partial(self._warnings, session.config)
         if self._configuration.pdb:
-            private.redirect_terminal(session.config, sys.stdout)
+            output.redirect_terminal(session.config, sys.stdout)
         root = self._selected(conductor.tree(self._skipped), conductor)
         self.exit_code = self._use(root, conductor)
-        private.redirect_terminal(session.config, self._epilogue)
+        output.redirect_terminal(session.config, self._epilogue)
         gc.freeze()  # Spares pytest's last search for garbage.
         if conductor.replay.stop is not None:
             self.errors.append(f"{type(conductor.replay.stop).__name__}: {conductor.replay.stop}")

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from paramixel.adapters.pytest import private, run_fixtures
+from paramixel.adapters.pytest import run_fixtures
 from paramixel.adapters.pytest.execution import LATE_TEARDOWN
 from paramixel.adapters.pytest.feed import Feed
 from paramixel.adapters.pytest.invocation import Invocation
+from paramixel.adapters.pytest.private import junit, output, plugins
 from paramixel.adapters.pytest.records import REPORT, unpack_report
 from paramixel.adapters.pytest.replay import Replay
 from paramixel.adapters.pytest.serving import WORKER_INPUT, Brief, Service
@@ -43,8 +44,8 @@ class Hooks(WorkerHooks):
 
     def __reduce__(self) -> tuple[Any, ...]:
         invocation = self._brief.invocation
-        plugins = tuple(filter(_can_travel, invocation.plugins))
-        return type(self), (self._brief._replace(invocation=invocation._replace(plugins=plugins)),)
+        able = tuple(filter(_can_travel, invocation.plugins))
+        return type(self), (self._brief._replace(invocation=invocation._replace(plugins=able)),)
 
     def serve(self, worker: Any, work: Callable[[], None]) -> None:
         self._serve(Service(self._brief, worker, f"gw{worker.number}", work))
@@ -99,7 +100,7 @@ class Conductor:
         if has_plugin("timeout") and settings.processes != 0 and not settings.pdb:
             adopt_limits_of_pytest_timeout(root, items, has_own_default=bool(settings.timeout))
             # As the run's default, it also bounds a worker's last teardown.
-            default = settings.timeout or private.limit_of_pytest_timeout(self.session) or None
+            default = settings.timeout or plugins.limit_of_pytest_timeout(self.session) or None
             self._configuration = settings.replace(timeout=default)
         return root.replace(taken_shard=self._configuration.shard)
 
@@ -122,14 +123,14 @@ class Conductor:
 
     def run(self, root: Action, durations: Mapping[str, float] | None) -> Result:
         config, settings = self.session.config, self._runner.configuration
-        private.give_back_stdin(config)
+        output.give_back_stdin(config)
         configure_node = getattr(config.hook, "pytest_configure_node", None)
         brief = Brief(
             self._invocation,
             ids_by_group(root),
             self._collected,
-            private.base_temp(config),
-            private.junit_family(config),
+            plugins.base_temp(config),
+            junit.family(config),
             self._names.shared_input,
             bool(configure_node and self._node_configurers().get_hookimpls()),
         )

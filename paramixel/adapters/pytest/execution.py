@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import traceback
-from collections import Counter
 from typing import TYPE_CHECKING
 
 import pytest
 
-from paramixel.adapters.pytest import private, rehearsal
 from paramixel.adapters.pytest.interrupts import Interrupts
+from paramixel.adapters.pytest.private import plugins, set_up
+from paramixel.adapters.pytest.private.shortcuts import Locator
 from paramixel.adapters.pytest.records import STOP
+from paramixel.adapters.pytest.rehearsal import Rehearsal
+from paramixel.adapters.pytest.succession import Succession
 from paramixel.adapters.pytest.verdict import verdict
 from paramixel.model.errors import Interrupted
 from paramixel.model.status import ABORTED, FAILED, PASSED, Status, worse
@@ -24,7 +26,6 @@ if TYPE_CHECKING:
 
 LATE_TEARDOWN = "late teardown"
 """A question for the parent: a test's id, and the records of a teardown that came after its result."""
-_FORKS_THAT_REPAY_A_REHEARSAL = 3
 
 
 class Execution:
@@ -42,23 +43,30 @@ class Execution:
         self.worker = worker
         self.items = items
         self._session = session
-        self._groups = groups
-        self._group_of = {id: number for number, group in enumerate(groups) for id in group}
-        self._ran = Counter[int]()
+        self._succession = Succession(groups)
+        self._locator = Locator()
+        self._located: set[str] = set()
         self._recorder = recorder
         self._capture = capture
         self.latest = ""
-        self._forks = 0
         self._interrupts = Interrupts()
         session.config.pluginmanager.register(self._interrupts)
+        self._rehearsal = Rehearsal(session, (recorder, self._interrupts))
 
     def run(self, frame: Frame, id: str) -> Status:
         item, nextitem = self._begin(frame, id)
+        self._locator.locate(item)
         return self._run(frame, item, nextitem)
 
     def run_isolated(self, frame: Frame, id: str) -> Status:
         """What it shares with other tests is set up and torn down here, and the rest in a fork."""
-        self._warm_up(frame, id)
+        self._interrupts.frame = frame
+        self._rehearsal.before_fork()
+        if id not in self._located:
+            # In one go: after a fork, each page that it writes to costs a fault.
+            self._located = set(self._succession.group_with(id))
+            for each in self._located:
+                self._locator.locate(self.items[each])
         item, nextitem = self._begin(frame, id)
         try:
             definitions = frame.call(self._set_up_shared, item)
@@ -70,14 +78,14 @@ class Execution:
         def in_its_process() -> Status:
             if os.getpid() == worker:
                 return self._run(frame, item, nextitem)
-            private.disown_set_up(self._session, definitions)
+            set_up.disown(self._session, definitions)
             return self._run(frame, item, None)
 
         try:
             status = frame.fork(in_its_process) or PASSED
         finally:
             self._interrupts.shared_error = None
-        if nextitem is None or private.is_set_up_beyond(nextitem):
+        if nextitem is None or set_up.reaches_beyond(nextitem):
             self._recorder.begin(item)
             frame.call(self._tear_down, item, nextitem)
             if self._recorder.notable and (earlier := frame.noted("attachment")):
@@ -92,47 +100,17 @@ class Execution:
                 self._capture.begin()
             self._tear_down_late(None)
 
-    def _warm_up(self, frame: Frame, id: str) -> None:
-        self._forks += 1
-        if self._forks < _FORKS_THAT_REPAY_A_REHEARSAL:
-            return
-        if self._forks == _FORKS_THAT_REPAY_A_REHEARSAL:
-            self._interrupts.frame = frame
-            rehearsal.rehearse(self._session, (self._recorder, self._interrupts))
-        if "location" not in vars(self.items[id]) and type(self.items[id]) is pytest.Function:
-            rehearsal.locate(self.items[each] for each in self._groups[self._group_of[id]])
-        rehearsal.collect_garbage_that_is_nearly_due()
-
     def _begin(self, frame: Frame, id: str) -> tuple[pytest.Item, pytest.Item | None]:
         item = self.items[id]
         self._interrupts.frame = frame
         if self._capture is not None:
             self._capture.begin()
-        if private.is_set_up_beyond(item):
+        if set_up.reaches_beyond(item):
             frame.call(self._tear_down_late, item)
         self.latest = id
-        self._ran[self._group_of[id]] += 1
         self._recorder.begin(item)
-        return item, self._next_item(frame, id)
-
-    def _next_item(self, frame: Frame, id: str) -> pytest.Item | None:
-        """It tells pytest what to tear down after this test. When unsure, keep what may be needed again."""
-        upcoming = frame.upcoming()
-        while upcoming is not None and upcoming.result_kind == "exclusive":
-            upcoming = upcoming.children[0]
-        if upcoming is not None and upcoming.result_kind == "pytest":
-            return self.items[upcoming.pinned_id or ""]
-        number, groups = self._group_of[id], self._groups
-        if self._ran[number] < len(groups[number]):
-            group = groups[number]
-            return self.items[group[-2 if group[-1] == id else group.index(id) + 1]]
-        others = (
-            other for other in (*range(number + 1, len(groups)), *range(number)) if not self._ran[other]
-        )
-        other = next(others, None)
-        if other is None and self._ran.total() < len(self._group_of):
-            other = next((each for each in self._ran if self._ran[each] < len(groups[each])), None)
-        return None if other is None else self.items[groups[other][0]]
+        following = self._succession.after(id, frame.upcoming())
+        return item, None if following is None else self.items[following]
 
     def _run(self, frame: Frame, item: pytest.Item, nextitem: pytest.Item | None) -> Status:
         session, recorder, status = self._session, self._recorder, PASSED
@@ -141,7 +119,7 @@ class Execution:
         except Interrupted:
             # It came between two phases, while pytest's own state was being changed.
             self._interrupts.retire()
-            private.run_teardown_phase(item, nextitem)
+            set_up.run_teardown_phase(item, nextitem)
             status = FAILED
         except pytest.exit.Exception as error:
             status = self._stop(frame, ABORTED, "exit", error.msg, error.returncode)
@@ -168,11 +146,11 @@ class Execution:
         return status
 
     def _set_up_shared(self, item: pytest.Item) -> list[object]:
-        if not private.shares_set_up(item) or private.will_not_run(item):
+        if not set_up.is_shared(item) or set_up.will_not_run(item):
             return []
         try:
-            with private.recording_warnings(item), private.recording_set_up_logs(item):
-                return private.set_up_wider_scopes(item)
+            with plugins.recording_warnings(item), plugins.recording_set_up_logs(item):
+                return set_up.wider_scopes(item)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -188,8 +166,8 @@ class Execution:
             self.worker.ask((LATE_TEARDOWN, self.latest, self._recorder.records))
 
     def _tear_down(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
-        with private.recording_warnings(item):
-            call = pytest.CallInfo.from_call(lambda: private.tear_down(self._session, nextitem), "teardown")
+        with plugins.recording_warnings(item):
+            call = pytest.CallInfo.from_call(lambda: set_up.tear_down(self._session, nextitem), "teardown")
         if call.excinfo is not None:
             if self._capture is not None:
                 self._capture.add_sections("teardown", item)

@@ -11,7 +11,7 @@ import pytest
 
 from paramixel.actions.parallel import Parallel
 from paramixel.actions.validation import check_tree
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import output, set_up
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.prune import relabelled
 from paramixel.listeners.details import details
@@ -55,7 +55,7 @@ class FactoryItem(pytest.Item):
         try:
             report = self.outcome = self.outcome or self._run()
         except SkipException as reason:
-            private.skip_at_item(str(reason))
+            output.skip_at_item(str(reason))
         except ParamixelException as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if report.signal is not None:
@@ -66,7 +66,7 @@ class FactoryItem(pytest.Item):
             sections = [f"--- {test.id} ---\n{details(test)}" for test in failures]
             pytest.fail("\n".join([heading, self.outcomes(), *sections, *report.errors]), pytrace=False)
         if all(test.status is SKIPPED for test in report.tests) and report.tests:
-            private.skip_at_item(report.tests[0].message)
+            output.skip_at_item(report.tests[0].message)
 
     def outcomes(self) -> str:
         tests = self.outcome.tests if self.outcome else []
@@ -146,7 +146,7 @@ def graft(items: dict[str, pytest.Item], *, strict: bool) -> tuple[dict[str, Fac
     """
     built = []
     for item in items.values():
-        if isinstance(item, FactoryItem) and not private.will_not_run(item):
+        if isinstance(item, FactoryItem) and not set_up.will_not_run(item):
             try:
                 built.append((item, item.action))
             except SkipException:

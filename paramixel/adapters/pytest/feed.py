@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import output
 from paramixel.model.listener import Listener, Run
 from paramixel.model.status import FAILED
 
@@ -55,7 +55,7 @@ class Feed(Listener):
     def after_action(self, result: Result) -> None:
         if not self._holds_flushes:
             self._holds_flushes = True
-            private.hold_terminal_flushes(self._session.config, True)
+            output.hold_terminal_flushes(self._session.config, True)
         if result.kind == "pytest":
             self._show(result, partial(self._replay.test, self._items[result.id], result))
         elif result.id in self._factories:
@@ -88,7 +88,7 @@ class Feed(Listener):
 
     def _flush_terminal(self) -> None:
         self._holds_flushes = False
-        self.guarded(partial(private.hold_terminal_flushes, self._session.config, False))
+        self.guarded(partial(output.hold_terminal_flushes, self._session.config, False))
 
     def _show(self, result: Result, tell: Callable[[], object]) -> None:
         if not self._by_file:

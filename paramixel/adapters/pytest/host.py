@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from paramixel.adapters.pytest import execution, private, run_fixtures
+from paramixel.adapters.pytest import execution, run_fixtures
 from paramixel.adapters.pytest.conductor import Conductor, Hooks
+from paramixel.adapters.pytest.private import set_up
 from paramixel.adapters.pytest.serving import Brief, Service
 from paramixel.driver import keepers
 from paramixel.model import events
@@ -127,7 +128,7 @@ def _hold(worker: Any, work: Callable[[], None]) -> None:
         item = items[test]
         made = {key: _set_up(item, name, key, worker)}
     if item is not None:
-        call = pytest.CallInfo.from_call(lambda: private.tear_down(item.session, None), "teardown")
+        call = pytest.CallInfo.from_call(lambda: set_up.tear_down(item.session, None), "teardown")
         if call.excinfo is not None:
             worker.fail_run(f"the teardown of a run fixture failed\n{_explain(item, call, worker)}")
     work()
@@ -139,7 +140,7 @@ def _set_up(item: pytest.Item, name: str, key: str, worker: Any) -> Outcome:
     def is_wanted(function: object) -> bool:
         return getattr(function, run_fixtures.KEY, None) == key
 
-    call = pytest.CallInfo.from_call(lambda: private.fixture_value(item, name, is_wanted), "setup")
+    call = pytest.CallInfo.from_call(lambda: set_up.fixture_value(item, name, is_wanted), "setup")
     if call.excinfo is None:
         try:
             return "passed", cloudpickle.dumps(call.result)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import cases, set_up
 from paramixel.model.errors import Interrupted
 from paramixel.model.stop import timed_out
 
@@ -45,19 +45,19 @@ class Interrupts:
         except Interrupted as error:
             names = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
             if "_callTestMethod" in names or "_callSetUp" in names:
-                private.finish_test_case(item, "_callTestMethod" in names)
+                cases.finish_test_case(item, "_callTestMethod" in names)
             _fail(error, self._limit())
         finally:
             self._end_stray_process()
 
     @_innermost
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        pending = private.pending_finalizers(item.session)
+        pending = set_up.pending_finalizers(item.session)
         try:
             yield
         except Interrupted as error:
             self.retire()
-            private.run_abandoned_finalizers(item.session, pending)
+            set_up.run_abandoned_finalizers(item.session, pending)
             _fail(error, self._limit())
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from paramixel.adapters.pytest import plugin, private
+from paramixel.adapters.pytest import plugin
+from paramixel.adapters.pytest.private import output, plugins, shortcuts
 from paramixel.discovery.errors import shown
 from paramixel.support.collector import rare_garbage_collection
 
@@ -53,11 +54,11 @@ class OwnSession:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         if self.is_silent:
             self.nowhere = open(os.devnull, "w", errors="replace")  # noqa: SIM115
-            private.redirect_terminal(session.config, self.nowhere)
+            output.redirect_terminal(session.config, self.nowhere)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
-        with rare_garbage_collection():
+        with rare_garbage_collection(), shortcuts.quick_signatures():
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -117,6 +118,6 @@ class _EnsurePlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
-        private.stop_rewriting_our_asserts(early_config)
+        plugins.stop_rewriting_our_asserts(early_config)
         if not early_config.pluginmanager.is_registered(plugin):
             early_config.pluginmanager.register(plugin)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import cases, output
 
 
 class LoadTests:
@@ -62,13 +62,13 @@ def _cases(tests: Any) -> Iterator[Any]:
 
 def _function(test: Any, module: Any) -> Any:
     def run() -> None:
-        result = private.run_in_set_up_module(test, module.__name__)
+        result = cases.run_in_set_up_module(test, module.__name__)
         problems = [f"{case}\n{text}" for case, text in (*result.errors, *result.failures)]
         problems += [f"{case}: unexpected success" for case in result.unexpectedSuccesses]
         if problems:
             pytest.fail("\n".join(problems), pytrace=False)
         if result.skipped and len(result.skipped) >= result.testsRun:
-            private.skip_at_item(result.skipped[0][1])
+            output.skip_at_item(result.skipped[0][1])
 
     # pytest shows where the test is from.
     vars(run)["place_as"] = module.load_tests

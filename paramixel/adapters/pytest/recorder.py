@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import junit, plugins
 from paramixel.adapters.pytest.records import JUNIT, Record, pack_report, pack_warning
 
 _REPORTING_HOOKS = (
@@ -26,9 +26,9 @@ class Recorder:
             # --maxfail and --stepwise must stop this worker at once, and live logs need to know the phase.
             spare = session, *map(config.pluginmanager.get_plugin, ("stepwiseplugin", "logging-plugin"))
             for name in _REPORTING_HOOKS:
-                private.silence_hook(config, name, spare)
+                plugins.silence_hook(config, name, spare)
             if junit_family:
-                private.replace_junit(config, _Junit(self, junit_family))
+                junit.replace_writer(config, _Junit(self, junit_family))
         config.pluginmanager.register(self)
 
     def begin(self, item: pytest.Item | None) -> None:

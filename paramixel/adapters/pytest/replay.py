@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import junit, output, plugins
 from paramixel.adapters.pytest.records import (
     JUNIT,
     PLAIN,
@@ -53,7 +53,7 @@ class Replay:
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         for record in records:
             if record[0] == JUNIT:
-                private.add_to_junit(item.config, *record[1:])
+                junit.add_property(item.config, *record[1:])
         for report in reports:
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
@@ -62,10 +62,10 @@ class Replay:
     def late_teardown(self, item: pytest.Item, records: Sequence[Record]) -> None:
         for record in records:
             if record[0] == JUNIT:
-                private.add_to_junit(item.config, *record[1:])
+                junit.add_property(item.config, *record[1:])
         for report in self._reports(item, records):
             self._hook_for(item).pytest_runtest_logreport(report=report)
-            private.join_late_junit_entry(item.config)
+            junit.join_late_entry(item.config)
         self.extras(item, records)
 
     def extras(self, item: pytest.Item, records: Sequence[Record]) -> None:
@@ -85,7 +85,7 @@ class Replay:
         self._session.testscollected += 1
         report = pytest.TestReport(_RUN, (_RUN, None, "the run"), {}, "failed", text, "teardown")
         config.hook.pytest_runtest_logreport(report=report)
-        private.forget_failure(config, _RUN)
+        plugins.forget_failure(config, _RUN)
 
     def _hook_for(self, item: pytest.Item) -> Any:
         if item.path not in self._hooks:
@@ -119,7 +119,7 @@ class Replay:
             item, [(PLAIN, item.location, "call", result.duration, now - result.duration, now)]
         )
         failure.outcome = "failed"
-        failure.longrepr = private.failure_text(item, result.message, result.traceback)
+        failure.longrepr = output.failure_text(item, result.message, result.traceback)
         outputs = ("stdout", result.stdout), ("stderr", result.stderr)
         failure.sections = [(f"Captured {name} call", text) for name, text in outputs if text]
         teardown = [report for report in reports if report.when == "teardown"]

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
-from paramixel.adapters.pytest import execution, private
+from paramixel.adapters.pytest import execution
 from paramixel.adapters.pytest.capture import Capture
 from paramixel.adapters.pytest.invocation import Invocation, OwnSession
+from paramixel.adapters.pytest.private import junit, output, plugins, shortcuts
 from paramixel.adapters.pytest.recorder import Recorder
 from paramixel.adapters.pytest.tree import by_id
 from paramixel.model.errors import ResolverException
@@ -56,6 +57,7 @@ class Service:
     def in_session(self, session: pytest.Session, items: dict[str, pytest.Item]) -> None:
         worker, config = self._worker, session.config
         has_own_process = worker.commons is not None
+        shortcuts.remember_hook_proxies(session)
         capture = self._settle_in(config) if has_own_process else None
         recorder = Recorder(session, is_sole_listener=has_own_process, junit_family=self._brief.junit_family)
         execution.current = execution.Execution(session, worker, items, self._brief.groups, recorder, capture)
@@ -73,8 +75,8 @@ class Service:
         code = self._brief.invocation.run(session)
         self._take_crash_stacks_back()
         if not session.has_served:
-            output = (self._worker.capture and self._worker.capture.take_output()) or {}
-            details = "".join(f"\n{text}" for text in (*session.errors, *output.values()))
+            captured = (self._worker.capture and self._worker.capture.take_output()) or {}
+            details = "".join(f"\n{text}" for text in (*session.errors, *captured.values()))
             raise ResolverException(f"pytest ended with exit code {int(code)} in a spawned worker{details}")
 
     def _announce(self) -> None:
@@ -89,7 +91,8 @@ class Service:
             vars(config).update(workerinput=self.input, workeroutput={})
         if self.temp is not None:
             self.temp.mkdir(0o700, parents=True, exist_ok=True)
-            private.set_base_temp(config, self.temp)
+            plugins.set_base_temp(config, self.temp)
+        shortcuts.drop_idle_hooks(config)
         self._take_crash_stacks_back()
         pdb.set_trace = sys.breakpointhook
         assert streams.terminal is not None
@@ -97,7 +100,7 @@ class Service:
         if not self._brief.invocation.is_silent:
             # For live logs, --setup-show and the like.
             screen = open(terminal, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
-            private.redirect_terminal(config, screen)
+            output.redirect_terminal(config, screen)
         if worker.covering and hasattr(config.option, "cov_context"):
             from paramixel.adapters.pytest.pytest_cov import PytestCov
 
@@ -151,5 +154,5 @@ class _SpawnedSession(OwnSession):
             )
         self.has_served = True
         self._service.in_session(session, items)
-        private.redirect_terminal(session.config, self.nowhere)
-        private.replace_junit(session.config, None)
+        output.redirect_terminal(session.config, self.nowhere)
+        junit.replace_writer(session.config, None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import plugins
 from paramixel.adapters.pytest.tree import build_tree, by_id, ids_by_group
 from paramixel.discovery.shard import shard_durations, sharded
 from paramixel.model.configuration import Configuration
@@ -21,7 +21,7 @@ class Shards:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         if getattr(session.config.option, "stepwise", False):
             raise pytest.UsageError("--shard cannot be combined with --stepwise")
-        private.collect_all_despite_last_failed(session.config)
+        plugins.collect_all_despite_last_failed(session.config)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from paramixel.adapters.pytest import private
+from paramixel.adapters.pytest.private import plugins
 from paramixel.process import linux, native
 from paramixel.supervision.board import DONE, EXITING, FORWARDED, PREPARING, RUNNING, Board
 from paramixel.supervision.watch import SIGNALS, Watch
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def supervise(config: pytest.Config) -> Supervised | None:
     """Fork, and go on in the child. Not inside another program, whose process is not ours to replace."""
-    if not private.is_the_pytest_command() or native.fork_hazard():
+    if not plugins.is_the_pytest_command() or native.fork_hazard():
         return None
     board = Board()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -9,7 +9,8 @@ import pytest
 
 from paramixel.actions.parallel import Group, Parallel
 from paramixel.actions.wrappers import Exclusive
-from paramixel.adapters.pytest import execution, private
+from paramixel.adapters.pytest import execution
+from paramixel.adapters.pytest.private import plugins
 from paramixel.model import setting_forms
 from paramixel.model.action import Action
 from paramixel.model.errors import ConfigurationException, PolicyException
@@ -91,7 +92,7 @@ def adopt_limits_of_pytest_timeout(
     for test in _tests_in(root):
         item = items[test.pinned_id]
         if test.time_limit is None and item.get_closest_marker("timeout"):
-            limit = private.limit_of_pytest_timeout(item)
+            limit = plugins.limit_of_pytest_timeout(item)
             test.time_limit = limit if has_own_default else limit or 0
 
 
