@@ -11,16 +11,15 @@ from collections.abc import Hashable
 from itertools import count
 from multiprocessing.managers import BaseManager
 
-from paramixel.model.errors import StoreException
+from paramixel.model.action import Path
 from paramixel.model.events import ScopeId
 from paramixel.process.commons import MANAGER, SERVING, Commons
+from paramixel.process.key_locks import KeyLocks
 
 Saved = bytes | str
 """A pickled value, or a description of one that stayed in its process."""
 Found = tuple[int, Saved | None] | None
 """The version, with the value unless the caller has that version. None for a missing key."""
-
-_Key = tuple[ScopeId, Hashable]
 
 
 class _Client:
@@ -35,9 +34,8 @@ class Table:
     def __init__(self) -> None:
         self._scopes: dict[ScopeId, dict[Hashable, tuple[int, Saved]]] = {}
         self._versions = count(1)
-        self._changed = threading.Condition()
-        self._holders: dict[_Key, list[int]] = {}
-        self._wanted: dict[int, _Key] = {}
+        self._locks = KeyLocks()
+        self._changed = self._locks.changed
         self._thread = threading.local()
 
     def get(self, scope: ScopeId, key: Hashable, version: int) -> Found:
@@ -48,27 +46,32 @@ class Table:
         with self._changed:
             return list(self._scopes.get(scope, ()))
 
-    def lock(self, scope: ScopeId, key: Hashable, version: int) -> Found:
+    def lock(self, scope: ScopeId, key: Hashable, version: int, node: Path) -> Found:
+        """`node` is the one that asks."""
         with self._changed:
-            me = self._wait_for(scope, key)
-            self._holders.setdefault((scope, key), []).append(me)
+            self._locks.acquire(self._me(), (scope, key), node)
             return self.get(scope, key, version)
 
     def unlock(self, scope: ScopeId, key: Hashable) -> None:
         with self._changed:
-            holds = self._holders.get((scope, key), [])
-            if holds[-1:] == [self._me()]:
-                holds.pop()
-                if not holds:
-                    del self._holders[scope, key]
-                    self._changed.notify_all()
+            self._locks.release(self._me(), (scope, key))
+
+    def awaits(self, node: Path | None) -> None:
+        with self._changed:
+            self._locks.note_awaited(self._me(), node)
 
     def put(
-        self, scope: ScopeId, key: Hashable, value: Saved | None, expected: int | None, unlock: bool
+        self,
+        scope: ScopeId,
+        key: Hashable,
+        value: Saved | None,
+        expected: int | None,
+        unlock: bool,
+        node: Path,
     ) -> int:
         """Store it, or delete it for None. Returns its version, or 0 if the old one was not `expected`."""
         with self._changed:
-            self._wait_for(scope, key)
+            self._locks.wait_for(self._me(), (scope, key), node)
             values = self._scopes.setdefault(scope, {})
             if expected is not None and values.get(key, (0,))[0] != expected:
                 return 0
@@ -89,7 +92,7 @@ class Table:
 
     def save(self, scope: ScopeId, key: Hashable, value: Saved | None, ended: list[ScopeId]) -> int:
         self.drop(ended)
-        return self.put(scope, key, value, None, False)
+        return self.put(scope, key, value, None, False, ())
 
     def drop(self, scopes: list[ScopeId]) -> None:
         with self._changed:
@@ -98,28 +101,12 @@ class Table:
 
     def release_all(self, client: int) -> None:
         with self._changed:
-            self._holders = {key: holds for key, holds in self._holders.items() if holds[0] != client}
-            self._changed.notify_all()
+            self._locks.release_all(client)
 
     def _me(self) -> int:
         if not hasattr(self._thread, "client"):
             self._thread.client = _Client(self)
         return int(self._thread.client.number)
-
-    def _wait_for(self, scope: ScopeId, key: Hashable) -> int:
-        me = self._me()
-        while self._holders.get((scope, key), [me])[0] != me:
-            blocker: int | None = self._holders[scope, key][0]
-            while blocker in self._wanted:
-                blocker = next(iter(self._holders.get(self._wanted[blocker], ())), None)
-            if blocker == me:
-                raise StoreException(
-                    f"deadlock: {key!r} is being edited by an action that waits for this one"
-                )
-            self._wanted[me] = scope, key
-            self._changed.wait()
-            del self._wanted[me]
-        return me
 
 
 class _Manager(BaseManager):
@@ -130,7 +117,9 @@ def serve(commons: Commons) -> None:
     """Be the manager process, until killed."""
     table = Table()
     _Manager.register(
-        "table", lambda: table, exposed=("get", "keys", "lock", "unlock", "put", "save", "fill", "drop")
+        "table",
+        lambda: table,
+        exposed=("get", "keys", "lock", "unlock", "awaits", "put", "save", "fill", "drop"),
     )
     server = _Manager(commons.manager_address, commons.manager_key).get_server()
     commons.flags[MANAGER] = SERVING

@@ -37,7 +37,7 @@ def work(worker: Worker, finder: Finder | None, take_permit: Callable[[], bool])
         except Retiring:
             pass
         worker.stops.clear()
-        worker.journal.ring(Retire() if worker.spent else Idle())
+        worker.journal.ring(Retire() if worker.spent or worker.stores.spoiled else Idle())
 
 
 class _BatchRun:
@@ -59,6 +59,7 @@ class _BatchRun:
         worker.stops += batch.stops
         worker.surroundings.adopt(lineage.environment, lineage.directory)
         scoped, take_permit, flags = lineage.mode == "parallel", self._take_permit, worker.flags
+        stores = worker.stores
         for units in batch.units:
             path, restores = units.parent, not units.share_state
             base = self._stand_in(lineage, path)
@@ -69,7 +70,7 @@ class _BatchRun:
             if units.starts_file:
                 worker.generators.rewind()
             for slot in units.slots:
-                if worker.spent or (self._position >= reserved and not take_permit()):
+                if worker.spent or stores.spoiled or (self._position >= reserved and not take_permit()):
                     return
                 if (worker.stops or flags[HALTED]) and progress is None and base.stopped:
                     return

@@ -11,6 +11,7 @@ from typing import Any
 from paramixel.process.serialization import ATOMS
 
 _ATOMS = frozenset(ATOMS)
+_ARRAYS = ("ndarray", "array")
 _LARGE_ARRAY = 2**20
 _SKIPPED = (type, ModuleType, FunctionType)
 
@@ -62,13 +63,13 @@ class Snapshot:
             return () if isinstance(item, bytearray) else item.values() if isinstance(item, dict) else item
         if isinstance(item, _SKIPPED):
             return ()
-        if type(item).__name__ in ("ndarray", "array") and hasattr(item, "tobytes"):
+        if hasattr(item, "tobytes") and any(kind.__name__ in _ARRAYS for kind in type(item).__mro__):
             if self._may_freeze and getattr(item, "nbytes", 0) > _LARGE_ARRAY and item.flags.writeable:
                 item.flags.writeable = False
                 self._frozen.append(item)
             else:
                 self._buffers.append((item, _checksum(item)))
-            return ()
+            return [item._mask] if hasattr(item, "_mask") else ()
         if hasattr(item, "__dataclass_fields__"):
             self._slotted.append((item, _fields(item)))
             return self._slotted[-1][1]

@@ -78,7 +78,8 @@ class Calls:
             payload = pack(action)
         self._worker.stores.save()
         frame.has_called = True
-        frame.run_child(slot, action, scope, Origin(scope.ids(), payload))
+        with self._worker.stores.awaiting((*frame.path, slot)):
+            frame.run_child(slot, action, scope, Origin(scope.ids(), payload))
         frame.has_called = True
         return self._result(slot)
 
@@ -87,20 +88,18 @@ class Calls:
     ) -> Future[Result]:
         from paramixel.worker.futures import ActionFuture
 
-        frame, worker = self._frame, self._worker
+        frame, worker, path = self._frame, self._worker, (*self._frame.path, slot)
         if isinstance(scheduler, AsyncScheduler):
             threads = fan_out.threads_of(frame, scheduler)
             if threads is None:
                 return scheduler.run_async(action, _Reserved(scope, frame, slot, action))
-            future = ActionFuture(worker, in_other_worker=False)
-            threads.submit(
-                (*frame.path, slot), lambda: future.fulfil(lambda: self.run_at(slot, action, scope))
-            )
+            future = ActionFuture(worker, path, in_other_worker=False)
+            threads.submit(path, lambda: future.fulfil(lambda: self.run_at(slot, action, scope)))
         elif worker.commons is None or frame.stopped:
-            future = ActionFuture(worker, in_other_worker=False)
+            future = ActionFuture(worker, path, in_other_worker=False)
             future.set_result(self.run_at(slot, action, scope))
         else:
-            future = ActionFuture(worker, in_other_worker=True)
+            future = ActionFuture(worker, path, in_other_worker=True)
             self._submit(slot, action, scope, scheduler, future)
         return future
 
@@ -188,11 +187,11 @@ class Calls:
 class _Reserved(Context):
     """Given to a user's scheduler with an action that already has its slot."""
 
-    __slots__ = ("_calls", "_reservation")
+    __slots__ = ("_caller", "_reservation")
 
     def __init__(self, scope: Scope, frame: Frame, slot: int, action: Action) -> None:
         super().__init__(scope, frame)
-        self._calls = frame.custom_calls()
+        self._caller = frame
         self._reservation: tuple[int, Action, Scope] | None = slot, action, scope
 
     def _take(self, action: object) -> tuple[int, Action, Scope] | None:
@@ -206,8 +205,8 @@ class _Reserved(Context):
         reservation = self._take(action)
         if reservation is None:
             return super().run(action)
-        with self._calls._worker.uninterrupted():
-            return self._calls.run_at(*reservation)
+        with self._caller.worker.uninterrupted():
+            return self._caller.custom_calls().run_at(*reservation)
 
     def run_async(
         self, action: Action | Callable[..., object], *, scheduler: AsyncScheduler | None = None
@@ -215,7 +214,7 @@ class _Reserved(Context):
         reservation = self._take(action) if scheduler else None
         if reservation is None:
             return super().run_async(action, scheduler=scheduler)
-        with self._calls._worker.uninterrupted():
-            return self._calls.start_at(
-                *reservation, fan_out.effective_scheduler(self._calls._frame, scheduler)
+        with self._caller.worker.uninterrupted():
+            return self._caller.custom_calls().start_at(
+                *reservation, fan_out.effective_scheduler(self._caller, scheduler)
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from paramixel.model.events import Lend, Resume
@@ -12,14 +12,16 @@ from paramixel.model.result import Result
 from paramixel.worker.threads import waiting
 
 if TYPE_CHECKING:
+    from paramixel.model.action import Path
     from paramixel.worker.state import Worker
 
 
 class ActionFuture(Future[Result]):
-    def __init__(self, worker: Worker, *, in_other_worker: bool) -> None:
+    def __init__(self, worker: Worker, path: Path, *, in_other_worker: bool) -> None:
         super().__init__()
         self.in_other_worker = in_other_worker
         self._worker = worker
+        self._path = path
         # `concurrent.futures.wait` and `as_completed` show themselves only by adding to this list.
         self._waiters = _Waiters(self._is_awaited)
         self.set_running_or_notify_cancel()
@@ -31,11 +33,11 @@ class ActionFuture(Future[Result]):
             self.set_exception(error)
 
     def result(self, timeout: float | None = None) -> Result:
-        with lend_slot(self._worker, [self]):
+        with lend_slot(self._worker, [self]), self._awaited(timeout):
             return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        with lend_slot(self._worker, [self]):
+        with lend_slot(self._worker, [self]), self._awaited(timeout):
             return super().exception(timeout)
 
     def done(self) -> bool:
@@ -45,6 +47,10 @@ class ActionFuture(Future[Result]):
     def add_done_callback(self, fn: Callable[[Future[Result]], object]) -> None:
         self._is_awaited()
         super().add_done_callback(fn)
+
+    def _awaited(self, timeout: float | None) -> AbstractContextManager[None]:
+        is_for_good = timeout is None and not Future.done(self)
+        return self._worker.stores.awaiting(self._path) if is_for_good else nullcontext()
 
     def _is_awaited(self) -> None:
         """The caller polls, or waits where we cannot see it. It gets its slot back with its last result."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from _thread import get_ident
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from paramixel.model.events import ScopeId
 
 if TYPE_CHECKING:
+    from paramixel.model.action import Path
     from paramixel.process.table_client import TableClient
     from paramixel.worker.store import WorkerStore
 
@@ -27,6 +30,24 @@ class Stores:
         """Scopes that the manager has yet to drop."""
         self.inherited: dict[ScopeId, Scope] = {}
         """Scopes of other processes, kept so that a large value is fetched once."""
+        self.spoiled = False
+        """Whether an inherited value was changed, of which only a new fork can have the true copy."""
+        self.editing: dict[int, list[WorkerStore]] = {}
+        """For each thread, those in which it holds a key."""
+        self.running: Callable[[], Path] = tuple
+        """Gives the node that the calling thread is running."""
+
+    @contextmanager
+    def awaiting(self, node: Path) -> Iterator[None]:
+        """Around a wait for that node, which would wait for ever for a key that we hold."""
+        held = list(self.editing.get(get_ident(), ()))
+        for store in held:
+            store.note_awaited(node)
+        try:
+            yield
+        finally:
+            for store in held:
+                store.note_awaited(None)
 
     def take_ended(self) -> list[ScopeId]:
         ended, self.ended = self.ended, []
@@ -87,7 +108,20 @@ class Scope:
         for scope in self.chain():
             if not by_fork and "store" in vars(scope):
                 scope.store.publish()
+            if not scope.shared and "store" in vars(scope):
+                scope.store.hand_over_edits()
             scope.shared = True
+
+    def cut_off(self) -> list[Scope]:
+        """Mark the chain as one that outlives this process. Returns the part that was not so marked."""
+        scopes = []
+        scope: Scope | None = self
+        while scope is not None:
+            if not scope.outer:
+                scope.outer = True
+                scopes.append(scope)
+            scope = scope.parent
+        return scopes
 
     def end(self) -> None:
         store = vars(self).get("store")

@@ -20,7 +20,7 @@ from paramixel.worker.surroundings import Surroundings
 if TYPE_CHECKING:
     from mmap import mmap
 
-    from paramixel.model.action import Action
+    from paramixel.model.action import Action, Path
     from paramixel.model.scheduler import ThreadPool
     from paramixel.process.capture import CaptureFiles
     from paramixel.process.commons import Commons
@@ -76,10 +76,13 @@ class Worker:
         self.flags: mmap | bytearray = bytearray(1)
         self.stops: list[Stop] = []
         self.stores = Stores(None)
+        self.stores.running = self.running
         self.surroundings = Surroundings()
         self.generators = Generators()
         self.main_thread = threading.get_ident()
         self.lock = threading.RLock()
+        self.in_threads: dict[int, Path] = {}
+        """The node that each other thread last started."""
         self.thread_pools: dict[ThreadPool, Threads] = {}
         self.isolated: dict[int, Frame] = {}
         """The tests that forks of this worker are running, by process id."""
@@ -88,6 +91,10 @@ class Worker:
 
     def now(self) -> float:
         return clock() - self.origin
+
+    def running(self) -> Path:
+        """The node that the calling thread is running, as far as is known."""
+        return self.in_threads.get(threading.get_ident()) or (self.calling.path if self.calling else ())
 
     def request(self, kind: Callable[..., Record], *fields: object) -> Any:
         """Send `kind(request number, *fields)`, and wait for the reply."""

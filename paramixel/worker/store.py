@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import getpid
-from threading import RLock
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from paramixel.model.errors import LostException, StoreException
 from paramixel.model.store import Store
+from paramixel.process.key_locks import KeyLocks
 from paramixel.process.serialization import ATOMS, TooLarge, dumps, loads
 from paramixel.worker.changes import Snapshot
 
 if TYPE_CHECKING:
+    from paramixel.model.action import Path
     from paramixel.process.table import Found, Saved
     from paramixel.worker.scope import Scope
 
@@ -45,7 +47,10 @@ class WorkerStore(Store):
         self._entries: dict[str, _Entry] = {}
         self._touched: dict[object, tuple[str, _Entry | None]] = {}
         """What the running action has written, deleted, or been handed and may have changed."""
-        self._lock = RLock()
+        self._locks = KeyLocks()
+        """Those of this process's threads, until the manager takes over."""
+        self._held: dict[tuple[int, str], bool] = {}
+        """The keys that each thread is editing, and whether it has the manager's lock on them."""
 
     def __repr__(self) -> str:
         return f"<Store {list(self)}>"
@@ -54,7 +59,7 @@ class WorkerStore(Store):
         raise TypeError("a Store cannot be pickled; reach it through the context")
 
     def __getitem__(self, key: str) -> Any:
-        entry = self._fresh(key, self._ask("get", key)) if self._is_shared() else self._entries.get(key)
+        entry = self._fresh(key, self._ask(key)) if self._is_shared() else self._entries.get(key)
         if entry is None:
             raise KeyError(key)
         self._watch(key, entry)
@@ -70,16 +75,17 @@ class WorkerStore(Store):
         return len(self._keys())
 
     def __setitem__(self, key: str, value: Any) -> None:
-        if self._is_shared():
-            self._write(key, _Entry(value), unlock=False)
-        else:
-            with self._lock:
-                self._write(key, _Entry(value), unlock=False)
+        self._write_in_turn(key, _Entry(value))
 
     def __delitem__(self, key: str) -> None:
         if key not in self:
             raise KeyError(key)
-        self._write(key, None, unlock=False)
+        self._write_in_turn(key, None)
+
+    def clear(self) -> None:
+        """Without reading the values, some of which may be out of reach."""
+        for key in self._keys():
+            self._write_in_turn(key, None)
 
     def pop(self, key: str, default: Any = _MISSING) -> Any:
         with self._holding(key) as (old, commit):
@@ -138,7 +144,7 @@ class WorkerStore(Store):
     def drop_lost(self) -> None:
         """Before set-up runs again, so that it finds the Store as it would have the first time."""
         for key in self._keys():
-            answer = self._ask("get", key)[1]
+            answer = self._ask(key)[1]
             if answer is not None and isinstance(answer[1], str):
                 self._write(key, None, unlock=False)
 
@@ -148,6 +154,24 @@ class WorkerStore(Store):
             if entry.too_large:
                 entry.too_large = False
                 self._call("fill", key, entry.version, self._pickled(entry))
+
+    def hand_over_edits(self) -> None:
+        """It is about to be shared, so the keys that this thread is editing must be closed to others."""
+        for thread, key in list(self._held):
+            if thread == get_ident():
+                self._lock_at_manager(key)
+                self._tell_manager_of_wait()
+
+    def note_awaited(self, node: Path | None) -> None:
+        """This thread is editing, and waits for that node's result. None when it has it."""
+        with self._locks.changed:
+            self._locks.note_awaited(get_ident(), node)
+        if self._is_shared():
+            self._tell_manager_of_wait()
+
+    def _tell_manager_of_wait(self) -> None:
+        if table := self._scope.stores.table:
+            table.call("awaits", self._locks.awaited.get(get_ident()))
 
     def _is_shared(self) -> bool:
         return self._scope.shared
@@ -163,11 +187,20 @@ class WorkerStore(Store):
         assert table is not None
         return table.call(method, self._scope.id, *arguments)
 
-    def _ask(self, method: str, key: str) -> tuple[_Entry | None, Found]:
+    def _ask(self, key: str) -> tuple[_Entry | None, Found]:
         table, cached = self._scope.stores.table, self._entries.get(key)
-        if method == "get" and not (table and table.in_use):
+        if not (table and table.in_use):
             return None, None
-        return cached, self._call(method, key, cached.version if cached else 0)
+        return cached, self._call("get", key, cached.version if cached else 0)
+
+    def _lock_at_manager(self, key: str) -> tuple[_Entry | None, Found]:
+        cached = self._entries.get(key)
+        found = self._call("lock", key, cached.version if cached else 0, self._scope.stores.running())
+        self._held[get_ident(), key] = True
+        return cached, found
+
+    def _put(self, key: str, saved: Saved | None, expected: int | None = None, unlock: bool = False) -> int:
+        return int(self._call("put", key, saved, expected, unlock, self._scope.stores.running()))
 
     def _fresh(self, key: str, answer: tuple[_Entry | None, Found]) -> _Entry | None:
         cached, found = answer
@@ -194,39 +227,57 @@ class WorkerStore(Store):
     @contextmanager
     def _holding(self, key: str) -> Iterator[tuple[_Entry | None, Callable[[_Entry | None], None]]]:
         """The key's entry, and a way to replace it. Nobody else can write to the key meanwhile."""
-        if not self._is_shared():
-            with self._lock:
-                yield self._entries.get(key), lambda entry: self._write(key, entry, unlock=False)
-            return
-        held = True
+        thread, stores, locks = get_ident(), self._scope.stores, self._locks
+        is_locked_here = not self._is_shared()
+        if is_locked_here:
+            with locks.changed:
+                locks.acquire(thread, (None, key), stores.running())
+            self._held[thread, key] = False
 
         def commit(entry: _Entry | None) -> None:
-            nonlocal held
-            self._write(key, entry, unlock=True)
-            held = False
+            self._write(key, entry, unlock=self._held[thread, key])
+            self._held[thread, key] = False
 
-        answer = self._ask("lock", key)
+        answer = self._lock_at_manager(key) if self._is_shared() else None
+        editing = stores.editing.setdefault(thread, [])
+        editing.append(self)
         try:
-            old = self._fresh(key, answer)
+            old = self._entries.get(key) if answer is None else self._fresh(key, answer)
             if old is not None and old.snapshot is not None and old.snapshot.thaw():
                 old.snapshot = None
             yield old, commit
         except BaseException:
-            self._forget(key)
+            if self._is_shared():
+                self._forget(key)
             raise
         finally:
-            if held:
+            editing.pop()
+            if is_locked_here:
+                with locks.changed:
+                    locks.release(thread, (None, key))
+            if self._held.pop((thread, key)):
                 self._call("unlock", key)
+
+    def _write_in_turn(self, key: str, entry: _Entry | None) -> None:
+        if not self._is_shared():
+            with self._locks.changed:
+                self._locks.wait_for(get_ident(), (None, key), self._scope.stores.running())
+                if not self._is_shared():
+                    self._write(key, entry, unlock=False)
+                    return
+        self._write(key, entry, unlock=False)
 
     def _forget(self, key: str) -> None:
         """Our copy may be half changed, and the manager has the true value."""
         entry = self._entries.get(key)
         if entry is not None and not (entry.unpicklable or entry.too_large):
             self._touched.pop(id(self._entries.pop(key)), None)
+        elif entry is not None and entry.is_foreign():
+            self._scope.stores.spoiled = True
 
     def _write(self, key: str, entry: _Entry | None, *, unlock: bool) -> None:
         if self._is_shared():
-            version = self._call("put", key, entry and self._outgoing(key, entry), None, unlock)
+            version = self._put(key, None if entry is None else self._outgoing(key, entry), unlock=unlock)
             self._touched.pop(id(self._entries.get(key)), None)
             if entry is not None:
                 entry.version = version
@@ -248,11 +299,12 @@ class WorkerStore(Store):
         """Two units that both changed it in place would overwrite each other, so that is refused."""
         entry.snapshot = None
         if not (self._scope.concurrent and entry.is_foreign()):
-            entry.version = self._call("put", key, self._outgoing(key, entry), entry.version, False)
+            entry.version = self._put(key, self._outgoing(key, entry), entry.version)
             if entry.version:
                 return True
         if self._entries.get(key) is entry:
             del self._entries[key]
+            self._scope.stores.spoiled |= entry.unpicklable or entry.too_large
         return False
 
     def _watch(self, key: str, entry: _Entry) -> None:
@@ -278,7 +330,7 @@ class WorkerStore(Store):
     def _save_against_crash(self, key: str, entry: _Entry | None) -> None:
         if entry is None:
             if self.has_saved:
-                self._call("put", key, None, None, False)
+                self._put(key, None)
         elif not (entry.too_large or entry.unpicklable):
             saved = self._pickled(entry, CRASH_SAVE_LIMIT)
             if hash(saved) != entry.fingerprint:

@@ -2,6 +2,7 @@ import dataclasses
 import os
 import threading
 
+import numpy
 import psutil
 import pytest
 
@@ -125,6 +126,34 @@ def test_a_change_in_place_to_a_fetched_value_is_never_silently_lost(make, chang
     assert (results["reads"].status, results["check"].status) == (px.Status.PASSED, px.Status.PASSED)
 
 
+@pytest.mark.parametrize(
+    ("make", "new"),
+    [
+        (numpy.zeros, 1),
+        (numpy.ma.zeros, 1),
+        (lambda size: numpy.ma.array([0] * size, mask=False), numpy.ma.masked),
+    ],
+)
+def test_a_change_in_place_to_an_array_is_noticed(make, new):
+    def changes(ctx):
+        ctx.lookup("value")[0] = new
+
+    def reads(ctx):
+        repr(ctx.lookup("value"))
+
+    results = by_name(run(shared(changes, reads, before=put(value=lambda: make(3)))))
+    assert "store.edit('value')" in results["changes"].message
+    assert results["reads"].status is px.Status.PASSED
+
+
+def test_clear_needs_no_value():
+    def clears(ctx):
+        root(ctx).clear()
+        assert not root(ctx)
+
+    assert_passed(run(shared(clears, before=put(lock=threading.Lock, number=int))))
+
+
 def test_read_change_and_store_again_is_allowed():
     def work(ctx):
         items = root(ctx)["items"]
@@ -224,3 +253,77 @@ def test_edits_that_wait_for_each_other_fail_instead_of_hanging(log):
 
     report = run(shared(crossing("a", "b"), crossing("b", "a")))
     assert sorted("deadlock" in test.message for test in report.tests) == [False, True]
+
+
+def adds(key, item):
+    return px.Direct("adds", lambda ctx: root(ctx).compute(key, lambda items: [*(items or ()), item]))
+
+
+ELSEWHERE = {
+    "future": lambda ctx, action: ctx.run_async(action).result(),
+    "thread": lambda ctx, action: ctx.run_async(action, scheduler=px.ThreadPool(2)).result(),
+    "parallel": lambda ctx, action: ctx.run(px.Parallel("inner", [action])),
+    "isolated": lambda ctx, action: ctx.run(px.Isolated("inner", action)),
+}
+
+
+@pytest.mark.parametrize("wait_for", ELSEWHERE.values(), ids=ELSEWHERE)
+@pytest.mark.parametrize("is_shared", [False, True])
+@pytest.mark.parametrize("key", ["held", "other"])
+def test_an_edit_may_wait_for_an_action_unless_that_needs_its_key(wait_for, is_shared, key):
+    def edits(ctx):
+        with root(ctx).edit("held", []):
+            wait_for(ctx, adds(key, 1))
+
+    result = by_name(run(shared(edits) if is_shared else edits))["adds"]
+    assert (result.status.value, "deadlock: 'held'" in result.message) == (
+        ("failed", True) if key == "held" else ("passed", False)
+    )
+
+
+def test_an_edit_keeps_its_key_when_the_store_becomes_shared(log):
+    def starts_and_adds(ctx):
+        log.add("started")
+        adds("items", "inner").fn(ctx)
+
+    def edits(ctx):
+        with ctx.store.edit("items", []) as items:
+            future = ctx.run_async(starts_and_adds)
+            wait_until(log.lines)
+            with pytest.raises(TimeoutError):
+                future.result(timeout=0.2)
+            items.append("outer")
+        future.result()
+        assert ctx.store["items"] == ["outer", "inner"]
+
+    assert_passed(run(edits))
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_an_edit_inside_an_edit_of_the_same_key_is_refused(is_shared):
+    def edits(ctx):
+        with root(ctx).edit("items", []) as items:
+            items.append(1)
+            with pytest.raises(px.StoreException, match="'items' is already being edited"):
+                root(ctx).compute("items", list)
+            items.append(2)
+        assert root(ctx)["items"] == [1, 2]
+
+    assert_passed(run(shared(edits) if is_shared else edits))
+
+
+def test_a_refused_change_to_an_inherited_value_reaches_no_other_test():
+    def changes(ctx):
+        ctx.lookup("big").append(1)
+
+    def half_edits(ctx):
+        with root(ctx).edit("big") as big:
+            big.append(1)
+            px.fail()
+
+    def reads(ctx):
+        assert len(ctx.lookup("big")) == 1
+
+    before, scheduler = put(big=lambda: [bytes(2**21)]), px.ProcessPool(inherit=True)
+    report = run(shared(changes, reads, half_edits, reads, before=before, scheduler=scheduler), processes=1)
+    assert [test.status.value for test in report.tests] == ["failed", "passed"] * 2
