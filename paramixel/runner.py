@@ -79,6 +79,8 @@ class Runner:
             report_paths = check_report_paths(settings.report)
         if sys.flags.optimize:
             report.warnings.append("asserts are off, because Python is running with -O")
+        if not settings.processes and (settings.isolate or settings.max_memory):
+            report.warnings.append("with no worker processes, isolate and max-memory have no effect")
         self._origin, report.started_at = clock(), time.time()
         measuring = coverage.current() if settings.processes else None
         spec = WorkerSpec(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from paramixel.model.events import Covered, Payload
+from paramixel.model.events import NOBODY, Covered, Payload, Problem
 from paramixel.process import polling
 from paramixel.process.site import LocalSite, Site
 from paramixel.worker import coverage
@@ -26,6 +26,7 @@ HOLD_OFF = 0.02
 """After reading results, how long to let more gather. A worker that needs an answer rings at once."""
 _LONGEST_WAIT = 3600.0
 _STALL = 0.05
+_NURSERY_LOST = "a process that forks workers for inherit=True or Isolated has died"
 
 
 def _excuse(engine: Engine, busy: float) -> None:
@@ -120,7 +121,7 @@ class Pool:
             site.close(kill=True)
             while not site.ended:
                 for number, event in site.read(self._wait({}, False, _LONGEST_WAIT), False):
-                    if engine is not None and number < 0:
+                    if engine is not None and number == NOBODY:
                         with suppress(Exception):
                             engine.handle(number, event, now())
             self._sites = [each for each in self._sites if each is not site]
@@ -146,4 +147,7 @@ class Pool:
                     engine.handle(number, event, now())
             if site.ended and site is not self.home:
                 self._sites.remove(site)
+                if isinstance(site, LocalSite) and site.lost:
+                    site.capacity = 0
+                    engine.handle(NOBODY, Problem("error", _NURSERY_LOST), now())
         return heard

@@ -151,7 +151,7 @@ class Dispatcher:
             if worker.backlog:
                 self.admit_backlog(worker, everything=bool(self._stops))
         for job in list(self.jobs):
-            if job.site.capacity is not None:
+            if job.site.capacity is not None and job.quotas[0] is not self._machine:
                 job.quotas[0].size = job.site.capacity
             if self._stops or not job.workers or job.site.capacity == 0:
                 self._settle(job, now)

@@ -14,7 +14,7 @@ from paramixel.engine.recovery import Recovery
 from paramixel.model import events
 from paramixel.model.errors import ConfigurationException
 from paramixel.model.events import Reply
-from paramixel.model.status import ABORTED, BY_RANK, PASSED, Status
+from paramixel.model.status import ABORTED, BY_RANK, FAILED, PASSED, Status
 from paramixel.model.stop import FAIL_FAST, Stop
 
 if TYPE_CHECKING:
@@ -180,7 +180,8 @@ class Engine:
                 self._dispatcher.drop_unstarted(job)
                 self._dispatcher.remove(job, time)
             for child in list(node.unfinished.values()):
-                self._recovery.close(child, status, time)
+                # What never came to its end cannot have passed, whatever the worker says.
+                self._recovery.close(child, FAILED if status is PASSED else status, time)
         else:
             worker.recent.append(node.result.id)
         self._finish(node, status, time, fields)

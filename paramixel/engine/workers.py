@@ -20,7 +20,7 @@ class Site(Protocol):
     """A source of workers, which are named by their number."""
 
     capacity: int | None
-    """Its own slots, or None when it shares those of this machine. It falls as machines are lost."""
+    """Its own slots, or None when it shares those of this machine. It is 0 once the site is lost."""
     has_tree: bool
     """Whether its workers can find a unit by its path."""
 

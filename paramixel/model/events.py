@@ -272,6 +272,9 @@ class Shutdown(Record):
 
 # From a nursery.
 
+NOBODY = -1
+"""The worker number on news that is about no worker."""
+
 
 class About(Record):
     number: int

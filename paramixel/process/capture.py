@@ -55,23 +55,40 @@ class CaptureFiles:
         streams = (("stdout", self.stdout, stdout_size), ("stderr", self.stderr, stderr_size))
         return {name: _take(file, size) for name, file, size in streams if size}
 
+    def leave_word(self, text: str) -> None:
+        """Shown above the stack if the process dies before the text has been replaced, as by ""."""
+        ftruncate(self.stack, 0)
+        if text:
+            os.write(self.stack, text.encode(errors="backslashreplace")[: KEPT // 2] + b"\0")
+
+    def has_stack(self) -> bool:
+        size = lseek(self.stack, 0, SEEK_END)
+        return size > 0 and pread(self.stack, 1, size - 1) != b"\0"
+
+    def drop_stack(self) -> None:
+        ftruncate(self.stack, pread(self.stack, KEPT, 0).rfind(b"\0") + 1)
+
     def take_stack(self) -> str:
+        return self._take_word_and_stack()[1]
+
+    def _take_word_and_stack(self) -> tuple[str, str]:
         size = lseek(self.stack, 0, SEEK_END)
         if not size:
-            return ""
+            return "", ""
         from paramixel.process.stack_dump import readable
 
-        return readable(_take(self.stack, size))
+        word, _, dump = _take(self.stack, size).rpartition("\0")
+        return word, readable(dump)
 
     def take_remains(self) -> Fields:
         """What a dead process left."""
-        stack, remains = self.take_stack(), self.take_output() or {}
+        (word, stack), remains = self._take_word_and_stack(), self.take_output() or {}
         # Py_FatalError writes the stack itself, to stderr, and switches faulthandler off.
         if not stack and "Fatal Python error: " in remains.get("stderr", ""):
             from paramixel.process.stack_dump import split_off
 
             remains["stderr"], stack = split_off(remains["stderr"])
-        return {"traceback": stack, **remains} if stack else remains
+        return {"traceback": word + stack, **remains} if word or stack else remains
 
     def trim(self) -> bool:
         """Free the middle of a flood, which will never be read. Says whether there is one."""

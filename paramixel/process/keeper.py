@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 from _socket import socket
 
-from paramixel.model.events import About, Problem
+from paramixel.model.events import NOBODY, About, Problem
 from paramixel.process import children, linux
 from paramixel.process.commons import GONE, MANAGER, Commons
 from paramixel.process.nursery import Nursery, Work
-
-NOBODY = -1
-"""The worker number on news that is about no worker."""
 
 _PATIENCE = 0.05
 """For a process that has just been told to end."""

@@ -15,6 +15,7 @@ INTERRUPT = signal.SIGRTMAX - 2 if ON_LINUX else signal.SIGXCPU
 LAST_CALL = signal.SIGRTMAX - 3 if ON_LINUX else signal.SIGVTALRM
 """Asks for a stack just before a kill, from a thread that listens even if the test has blocked signals."""
 
+_SIGKILL = int(signal.SIGKILL)
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _PUNCH_HOLE_AND_KEEP_SIZE = 3
@@ -30,7 +31,7 @@ def libc() -> Any:
 def die_with_parent() -> None:
     """Elsewhere a process learns of it from the end of a pipe."""
     if ON_LINUX:
-        libc().prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+        libc().prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
 
 
 def adopt_orphans() -> bool:

@@ -102,7 +102,7 @@ class Nursery:
             self._commons.flags[HALTED] = 1
         for pid in [pid for pid, child in self._children.items() if child.number == number]:
             if order == KILL:
-                if not os.fstat(self._children[pid].files.stack).st_size:
+                if not self._children[pid].files.has_stack():
                     children.interrupt(pid, linux.LAST_CALL)
                     sleep(_TIME_FOR_A_STACK)
                 children.kill_group(pid)

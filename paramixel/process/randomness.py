@@ -54,12 +54,15 @@ class Generators:
             self._numpy.set_state(self._numpy_state)
 
     def before_isolated_fork(self) -> Any:
-        """Move each generator on by a whole block, so that children differ and seeds still count."""
-        numpy = sys.modules.get("numpy.random")
-        if numpy and self._numpy_state is None:
-            numpy.set_state(("MT19937", numpy.randint(2**32, size=624, dtype="uint32"), 624))
+        """Give numpy's a state drawn from itself, so that children differ and seeds still count."""
+        if self._numpy_state is None and (numpy := sys.modules.get("numpy.random")):
+            bits = numpy.mtrand._rand._bit_generator
+            if type(bits) is numpy.MT19937:  # The usual one, which is slow to seed.
+                bits.state = "MT19937", bits.random_raw(624), 624
+            else:
+                bits.state = type(bits)(bits.random_raw(2)).state
         return self._random.getstate() if self._random and self._random_seeded else None
 
     def after_isolated_fork(self, state: Any) -> None:
-        if self._random and state is not None:
+        if self._random:
             self._random.setstate(state)

@@ -16,7 +16,7 @@ from paramixel.model.events import Lineage, Payload, Pool, Submit
 from paramixel.model.scheduler import AsyncScheduler, ProcessPool, RemoteScheduler, ThreadPool
 from paramixel.model.status import BY_RANK, SKIPPED, Status
 from paramixel.process import native
-from paramixel.worker import resuming, verdict
+from paramixel.worker import aftermath, resuming
 from paramixel.worker.threads import Threads, waiting
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ def _run_in_other_workers(frame: Frame, slots: range, mode: Mode, pool: Pool | N
         resuming.prepare(frame)
     if frame.stopped:
         return SKIPPED
-    verdict.collect_output(frame)
+    aftermath.collect_output(frame)
     with worker.lock:
         message, nursery = submission(frame, slots, list(frame.action.children), frame.scope, mode, pool)
         request = worker.mailbox.new_request()

@@ -15,7 +15,7 @@ from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
-from paramixel.worker import resuming, skipping, verdict
+from paramixel.worker import aftermath, resuming, skipping, stops, verdict
 from paramixel.worker.position import Position
 from paramixel.worker.scope import Scope
 
@@ -150,9 +150,10 @@ class Frame(Position):
         worker = self.worker
         if self.has_called:
             self.has_called = False
-            verdict.collect_output(self)
+            aftermath.collect_output(self)
         if child.role == "after":
-            if self.set_up is False or (self.set_up is None and self.action.role_at(0) == "before"):
+            is_due = self.set_up or (self.set_up is None and self.action.role_at(0) != "before")
+            if not is_due and child.progress is None:
                 return PASSED  # Its `before` never started, or has had its `after`.
         elif worker.stops or worker.flags[HALTED] or worker.resuming or worker.spent:
             if child.progress is None or child.leaf:
@@ -226,6 +227,7 @@ class Frame(Position):
         journal = worker.journal
         if get_ident() != worker.main_thread:
             self.threaded = True
+            worker.in_threads[get_ident()] = self.path
         self.started = clock() - worker.origin
         if leaf and origin is None and self.progress is None and self.role == "body":
             journal.plain_leaf_started(self)
@@ -268,7 +270,7 @@ class Frame(Position):
         stdout, stderr = sys.stdout, sys.stderr
         try:
             if limit and not worker.own_threads:
-                verdict.ready_for_limits(worker)
+                stops.ready_for_limits(worker)
             if self.progress is not None and not action.resumes_after_crash and self.progress.unfinished:
                 status = resuming.finish_without_reentering(self, self.progress)
             elif leaf and (settings.isolate or action.wants_isolation) and not self.in_hook():
@@ -283,9 +285,9 @@ class Frame(Position):
             status = BY_RANK[self.rank]
         ended = clock() - worker.origin
         if leaf:
-            verdict.tidy_after_leaf(self, ended - self.started, stdout, stderr)
+            aftermath.tidy_after_leaf(self, ended - self.started, stdout, stderr)
         elif self.has_called:
-            verdict.collect_output(self)
+            aftermath.collect_output(self)
         overran = limit and ended - began > limit and waits == worker.waits + worker.journal.floods
         if worker.stops or overran or self.progress is not None:
             status = verdict.overrule(self, status, limit if overran else None, ended)

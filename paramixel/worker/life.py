@@ -9,7 +9,6 @@ import os
 import signal
 import struct
 import sys
-import threading
 from _socket import AF_UNIX, SCM_RIGHTS, SOL_SOCKET, socket, socketpair
 from _thread import get_ident
 from collections.abc import Callable
@@ -19,15 +18,14 @@ from typing import NoReturn
 from paramixel.model.action import Action
 from paramixel.model.events import Leaving, Problem, Ready
 from paramixel.model.record import Record
-from paramixel.model.stop import Stop
-from paramixel.process import linux, native, wire
+from paramixel.process import native, wire
 from paramixel.process.capture import CaptureFiles
 from paramixel.process.commons import Commons, out_of_the_way
 from paramixel.process.nursery import Nursery
 from paramixel.process.orders import Channels
 from paramixel.process.randomness import Generators
 from paramixel.process.table_client import TableClient
-from paramixel.worker import batch, coverage, streams
+from paramixel.worker import batch, coverage, stops, streams
 from paramixel.worker.journal import PipeJournal, cut_off
 from paramixel.worker.leaving import leave
 from paramixel.worker.mailbox import Mailbox
@@ -35,7 +33,6 @@ from paramixel.worker.scope import Scope, Stores
 from paramixel.worker.spec import WorkerSpec
 from paramixel.worker.state import Worker
 
-_OUR_SIGNALS = (linux.INTERRUPT, linux.LAST_CALL)
 _OTHER_FATAL_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTRAP, signal.SIGSYS)
 """Those that `faulthandler.enable` leaves out."""
 
@@ -118,7 +115,7 @@ class Cradle:
         if self.ancestor is not None:
             worker.surroundings, worker.inherits = self.ancestor.surroundings, True
         assert self.stores.table is not None
-        self.stores.table.while_blocked = worker.blocked
+        self.stores.table.while_blocked, self.stores.running = worker.blocked, worker.running
         _living[:] = [worker]
         os.environ["PARAMIXEL_WORKER"] = str(worker.number)
         if capture:
@@ -131,7 +128,7 @@ class Cradle:
         for number in _OTHER_FATAL_SIGNALS:
             if signal.getsignal(number) == signal.SIG_DFL:
                 faulthandler.register(number, files.stack, all_threads=True, chain=True)
-        _listen_for_stops(worker, channels.stops, files.stack)
+        stops.listen(worker, channels.stops, files.stack)
         sys.breakpointhook = lambda *args, **keywords: _debug(worker)
         if worker.spec.coverage is not None:
             coverage.start(worker)
@@ -147,7 +144,7 @@ def fork_nursery(worker: Worker, units: dict[int, Action], scope: Scope) -> int:
         try:
             theirs.close()
             os.setpgid(0, 0)
-            for number in _OUR_SIGNALS:
+            for number in stops.SIGNALS:
                 faulthandler.unregister(number)
             for descriptor in worker.channels[:]:
                 os.close(descriptor)
@@ -190,38 +187,6 @@ def _permit_taker(permits: int) -> Callable[[], bool]:
             return False
 
     return take_permit
-
-
-def _listen_for_stops(worker: Worker, stops: int, stack: int) -> None:
-    decoder = wire.Decoder()
-    os.set_blocking(stops, False)
-
-    def on_signal(number: int, frame: object) -> None:
-        if worker.stray:
-            return
-        if worker.isolated_test is not None:
-            # Only the worker above us reads the orders, and it signals us only for our own.
-            worker.stops.append(Stop(worker.isolated_test.path, "timeout", "interrupted", worker.now()))
-        else:
-            try:
-                worker.stops += decoder.feed(read(stops, 2**16))  # type: ignore[arg-type]
-            except OSError:
-                pass
-        if worker.isolated:
-            from paramixel.worker.isolation import pass_on_interrupts
-
-            pass_on_interrupts(worker, number)
-        if number == linux.LAST_CALL:
-            # The kill is on its way, and must not find the next test running.
-            threading.Event().wait()
-        worker.interrupt()
-
-    for number in _OUR_SIGNALS:
-        signal.signal(number, on_signal)
-        # It writes the stack even while native code holds the GIL, and then calls our handler.
-        faulthandler.register(number, stack, all_threads=True, chain=True)
-        signal.siginterrupt(number, True)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _OUR_SIGNALS)
 
 
 def _forget_parents_duties() -> None:

@@ -1,6 +1,8 @@
 import contextlib
 import json
+import os
 import random
+import signal
 import threading
 from collections import Counter
 
@@ -119,8 +121,6 @@ def test_a_custom_composite_is_not_entered_again_but_its_teardown_runs(log):
 @pytest.mark.parametrize("scheduler", [None, px.ProcessPool(inherit=True)])
 def test_a_worker_that_dies_while_waiting_on_a_parallel(scheduler, log):
     def before(ctx):
-        import os
-
         ctx.store["pid"] = os.getpid()
         log.add("before")
 
@@ -150,3 +150,35 @@ def test_a_crash_triggers_fail_fast(log):
 def test_a_timeout_inside_a_loop_is_tried_again(log):
     body = px.Timeout("limit", lambda: log.count("try") == 1 and hang(), seconds=1)
     assert run(px.Until("until", body, max_iterations=2)).exit_code == 0
+
+
+AROUND_A_CRASH = {
+    "sequential": lambda crash, last: px.Sequential("hook", [crash, last], dependent=False),
+    "container": lambda crash, last: px.Container("hook", [crash], before=px.Noop("first"), after=last),
+    "repeat": lambda crash, last: px.Repeat("hook", px.Container("c", [crash], after=last), times=1),
+    "timeout": lambda crash, last: px.Timeout("hook", px.Container("c", [crash], after=last), seconds=60),
+    "exclusive": lambda crash, last: px.Exclusive("hook", px.Container("c", [crash], after=last), lock="l"),
+    "parallel": lambda crash, last: px.Parallel("hook", [crash, last]),
+}
+
+
+@pytest.mark.parametrize("composite", AROUND_A_CRASH.values(), ids=AROUND_A_CRASH)
+@pytest.mark.parametrize("role", ["before", "after"])
+def test_a_crash_inside_a_composite_hook_fails_its_container(composite, role, log):
+    hooks = {"before": px.Noop("before"), "after": px.Noop("after")}
+    hooks[role] = composite(log.step("crash", segfault), log.step("last"))
+    report = run(px.Container("root", [px.Noop("test")], **hooks), processes=1)
+    assert (report.exit_code, report.root.status, log.lines()) == (1, px.Status.FAILED, ["crash", "last"])
+
+
+def test_the_death_of_the_process_that_forks_inheriting_workers_ends_their_parallel(log):
+    def kills_its_parent():
+        os.kill(os.getppid(), signal.SIGKILL)
+        hang()
+
+    steps = px.Sequential("steps", [kills_its_parent, px.Noop("rest")], dependent=False)
+    cases = px.Parallel("p", [steps, px.Noop("unstarted")], scheduler=px.ProcessPool(inherit=True))
+    report = run(container("root", log, cases, log.step("next")), processes=1)
+    assert [statuses(report)[name] for name in ("kills_its_parent", "unstarted")] == ["failed", "skipped"]
+    assert log.lines() == ["+root", "next", "-root"]
+    assert "inherit=True" in report.errors[0]

@@ -134,6 +134,15 @@ def test_the_first_signal_cancels_in_good_order(project, number, send, mode):
     assert "in step" in outcome["a test"]["traceback"]
 
 
+def test_a_predicate_that_is_cancelled_is_aborted(project):
+    project.write("runs(px.Conditional('waits', passes, condition=lambda: log.add('asked') or hang()))")
+    process = project.start()
+    wait_until(project.log.lines)
+    process.terminate()
+    outcome = project.finish(process)
+    assert (outcome["waits"]["status"], outcome.report["counts"]["failed"]) == ("aborted", 0)
+
+
 @pytest.mark.parametrize("processes", ["-n0", "-n1"])
 def test_the_second_signal_kills(project, processes):
     project.write(CANCELLED.replace("AFTER", "hang").replace("SECOND", "hang"))
