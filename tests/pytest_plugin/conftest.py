@@ -1,27 +1,31 @@
 import os
 import re
+import select
 import subprocess
 import sys
 import textwrap
+from contextlib import closing, suppress
 from xml.etree import ElementTree
 
 import psutil
 import pytest
 
 from tests.helpers import PATIENCE, Log, is_gone, wait_until
+from tests.pytest_plugin.launcher import Launcher
 
 PRELUDE = """\
 import ctypes, os, signal, sys, time
 import pytest
-from notes import log, segfault, wait_for
+from notes import LIMIT, hang, hang_in_c, log, segfault, wait_for
 """
 NOTES = """\
 import ctypes, os, time
 
 LOG = os.path.join(os.path.dirname(__file__), "log")
+LIMIT = float(os.environ.get("LIMIT", 0))
 
-def log(line):
-    descriptor = os.open(LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+def log(line, file=LOG):
+    descriptor = os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     os.write(descriptor, f"{line}\\n".encode())
     os.close(descriptor)
 
@@ -31,6 +35,16 @@ def wait_for(line):
 
 def segfault():
     ctypes.string_at(0)
+
+def hang():
+    log("reached", LOG + ".hangs")
+    time.sleep(600)
+
+def hang_in_c():
+    lock, mutex = ctypes.PyDLL(None).pthread_mutex_lock, ctypes.create_string_buffer(128)
+    lock(mutex)
+    log("reached", LOG + ".hangs")
+    lock(mutex)
 """
 PYTEST = (sys.executable, "-m", "pytest")
 PARAMIXEL = (sys.executable, "-m", "paramixel")
@@ -59,8 +73,9 @@ class Outcome:
 class Suite:
     """A project in a folder, run by real commands. Only the plugins that a test names are loaded."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, launcher):
         self.folder = folder
+        self._launcher = launcher
         self.log = Log(folder / "log")
         self.plugins = ["paramixel"]
         self.environment = {}
@@ -74,7 +89,7 @@ class Suite:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(PRELUDE + textwrap.dedent(text))
 
-    def start(self, *command, stdin=subprocess.DEVNULL, **options):
+    def _variables(self):
         environment = {
             **os.environ,
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
@@ -83,11 +98,13 @@ class Suite:
             "COLUMNS": "200",
             **self.environment,
         }
-        environment = {k: v for k, v in environment.items() if not k.startswith("PYTEST_XDIST")}
+        return {k: v for k, v in environment.items() if not k.startswith("PYTEST_XDIST")}
+
+    def start(self, *command, stdin=subprocess.DEVNULL, **options):
         return subprocess.Popen(
             command,
             cwd=self.folder,
-            env=environment,
+            env=self._variables(),
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -100,8 +117,7 @@ class Suite:
         try:
             output, _ = process.communicate(timeout=PATIENCE)
         except subprocess.TimeoutExpired:
-            for each in [*psutil.Process(process.pid).children(recursive=True), process]:
-                each.kill()
+            kill_tree(process.pid)
             raise
         return Outcome(process.returncode, output)
 
@@ -109,13 +125,36 @@ class Suite:
         return self.finish(self.start(*command))
 
     def serial(self, *arguments):
-        return self.command(*PYTEST, *arguments)
+        pid, pipe = self._launcher.start(arguments, self.folder, self._variables())
+        output = b""
+        try:
+            while (is_ready := select.select([pipe], [], [], PATIENCE)[0]) and (part := os.read(pipe, 2**16)):
+                output += part
+            assert is_ready, f"pytest did not end\n{output}"
+        except BaseException:
+            kill_tree(pid)
+            raise
+        finally:
+            os.close(pipe)
+            code = self._launcher.wait()
+        return Outcome(code, output.decode(errors="replace"))
 
     def run(self, *arguments, processes=2):
         return self.serial("--processes", str(processes), *arguments)
 
     def paramixel(self, *arguments):
         return self.command(*PARAMIXEL, *arguments)
+
+    def with_enough_time(self, run, hangs):
+        """`run(limit)`, and again with a longer one if a busy machine kept a test from reaching its hang."""
+        for limit in (0.25, 2, 8):
+            for file in self.folder.glob("log*"):
+                file.unlink()
+            self.environment["LIMIT"] = str(limit)
+            outcome = run(limit)
+            if len(Log(self.folder / "log.hangs").lines()) >= hangs:
+                break
+        return outcome, limit
 
     def take_log(self):
         lines = self.log.lines()
@@ -136,6 +175,19 @@ class Suite:
         wait_until(lambda: all(map(is_gone, pids)))
 
 
+def kill_tree(pid):
+    with suppress(psutil.NoSuchProcess):
+        for each in [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]:
+            each.kill()
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    hidden = "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"
+    with closing(Launcher({k: v for k, v in os.environ.items() if k not in hidden})) as launcher:
+        yield launcher
+
+
 @pytest.fixture
-def suite(tmp_path):
-    return Suite(tmp_path)
+def suite(tmp_path, launcher):
+    return Suite(tmp_path, launcher)

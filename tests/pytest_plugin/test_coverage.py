@@ -56,21 +56,22 @@ def under_coverage(suite, *arguments):
     return measured(suite)
 
 
-@pytest.mark.parametrize("flags", WAYS)
-def test_coverage_run(shop, flags):
+def test_coverage_run(shop):
     serial = under_coverage(shop, "pytest")
     assert (2, 3) in serial[0] and (2, 4) in serial[0]
-    assert under_coverage(shop, "pytest", "--processes=2", *flags) == serial
-    assert under_coverage(shop, "paramixel", "run", "-n2", *flags) == serial
+    for flags in WAYS:
+        assert under_coverage(shop, "pytest", "--processes=2", *flags) == serial, flags
+        assert under_coverage(shop, "paramixel", "run", "-n2", *flags) == serial, flags
 
 
-@pytest.mark.parametrize("flags", WAYS)
-def test_coverage_run_on_a_unittest_suite(suite, flags):
+def test_coverage_run_on_a_unittest_suite(suite):
     (suite.folder / "shop.py").write_text(SHOP)
     test = "import shop, unittest\nclass T(unittest.TestCase):\n    def test_it(self): shop.price({})"
     for n in (1, 2):
         (suite.folder / f"test_{n}.py").write_text(test.format(n))
-    assert under_coverage(suite, "paramixel", "run", "-n2", *flags) == under_coverage(suite, "unittest")
+    serial = under_coverage(suite, "unittest")
+    for flags in WAYS:
+        assert under_coverage(suite, "paramixel", "run", "-n2", *flags) == serial, flags
 
 
 @pytest.mark.parametrize("flags", WAYS)

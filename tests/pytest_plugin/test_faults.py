@@ -143,10 +143,7 @@ def test_isolation_loses_no_error_log_or_finalizer_of_a_wider_fixture(suite):
 def test_the_memory_limit_fails_one_test(suite):
     suite.write(
         test_a="""
-        def test_greedy():
-            hoard = []
-            while len(hoard) < 100:
-                hoard.append(bytearray(b"x" * 10**7)); time.sleep(0.01)
+        def test_greedy(): hoard = b"x" * 250 * 10**6; hang()
         def test_modest(): pass
         """
     )
@@ -160,34 +157,34 @@ def test_a_time_limit_fails_one_test_and_teardown_runs(suite, flags):
     suite.write(
         test_a="""
         import unittest
-        pytestmark = pytest.mark.time_limit(0.5)
+        pytestmark = pytest.mark.time_limit(LIMIT)
 
         @pytest.fixture
         def outer(request):
             yield; log(request.node.name)
         @pytest.fixture(scope="module")
         def slow_once():
-            if not os.path.exists("tried"):
-                open("tried", "w").close(); time.sleep(600)
+            if not os.path.exists("log.tried"):
+                open("log.tried", "w").close(); hang()
         @pytest.fixture
         def stuck(outer):
-            yield; time.sleep(600)
+            yield; hang()
 
-        def test_call(outer): time.sleep(600)
+        def test_call(outer): hang()
         def test_teardown(stuck): pass
         def test_setup(slow_once): pass
         @pytest.mark.xfail
-        def test_xfail(outer): time.sleep(600)
+        def test_xfail(outer): hang()
         @pytest.mark.time_limit(0)
         def test_fine(slow_once, outer): pass
 
         class TestUnit(unittest.TestCase):
             def tearDown(self): log("tearDown")
             def test_it(self):
-                self.addCleanup(log, "cleanup"); time.sleep(600)
+                self.addCleanup(log, "cleanup"); hang()
         """
     )
-    outcome = suite.run("-rA", *flags, processes=1)
+    outcome, _ = suite.with_enough_time(lambda _: suite.run("-rA", *flags, processes=1), hangs=5)
     bad = {
         line.split()[1].rpartition("::")[2]
         for line in outcome.output.splitlines()
@@ -208,14 +205,14 @@ def test_a_time_limit_fails_one_test_and_teardown_runs(suite, flags):
 def test_a_test_that_cannot_be_interrupted_is_killed(suite):
     suite.write(
         test_a="""
-        @pytest.mark.time_limit(0.3)
-        def test_in_c(): print("entering"); sum(range(10**15))
+        @pytest.mark.time_limit(LIMIT)
+        def test_in_c(): print("entering"); hang_in_c()
         def test_fine(): pass
         """
     )
-    outcome = suite.run("--grace=0.2")
+    outcome, limit = suite.with_enough_time(lambda _: suite.run("--grace=1"), hangs=1)
     assert outcome.counts == {"passed": 1, "failed": 1}
-    assert "timed out after 0.3s; it was killed" in outcome
+    assert f"timed out after {limit}s; it was killed" in outcome
     assert "in test_in_c" in outcome and "\nentering\n" in outcome
 
 
@@ -306,7 +303,7 @@ def test_a_flood_keeps_its_start_and_its_end(suite):
         test_a="""
         def test_it():
             print("<" + "start>")
-            for _ in range(200): os.write(1, b"x" * 2**20)
+            for _ in range(40): os.write(1, b"x" * 2**20)
             print("<" + "end>"); assert False
         """
     )

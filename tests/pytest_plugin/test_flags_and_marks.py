@@ -76,21 +76,23 @@ def test_the_marks_of_timeout_and_forked_work_without_those_plugins(suite):
     suite.write(
         test_a="""
         seen = []
-        @pytest.mark.timeout(0.2, method="thread")
-        def test_hangs(): time.sleep(600)
+        @pytest.mark.timeout(LIMIT, method="thread")
+        def test_hangs(): hang()
         @pytest.mark.forked
         def test_dirties(): seen.append(1)
         def test_clean(): assert not seen
         """
     )
-    assert suite.run("--strict-markers", processes=1).counts == {"passed": 2, "failed": 1}
+    outcome, _ = suite.with_enough_time(lambda _: suite.run("--strict-markers", processes=1), hangs=1)
+    assert outcome.counts == {"passed": 2, "failed": 1}
 
 
 @pytest.mark.parametrize("method", ["signal", "thread"])
 def test_pytest_timeout_works_beside_it(suite, method):
     suite.plugins += ["timeout", "xdist"]
-    suite.write(test_a="@pytest.mark.timeout(0.2)\ndef test_hangs(): time.sleep(600)\ndef test_fine(): pass")
-    outcome = suite.run("--time-limit=60", "--timeout=50", f"--timeout-method={method}")
+    suite.write(test_a="@pytest.mark.timeout(LIMIT)\ndef test_hangs(): hang()\ndef test_fine(): pass")
+    flags = "--time-limit=60", "--timeout=50", f"--timeout-method={method}"
+    outcome, _ = suite.with_enough_time(lambda _: suite.run(*flags), hangs=1)
     assert outcome.counts == {"passed": 1, "failed": 1}
 
 
@@ -99,17 +101,19 @@ def test_timeout_ends_a_test_that_is_stuck_in_native_code(suite, plugins):
     suite.plugins += plugins
     suite.write(
         test_a="""
-        def test_stuck(): sum(range(10**15))
-        @pytest.mark.timeout(0.2)
-        def test_marked(): sum(range(10**15))
+        def test_stuck(): hang_in_c()
+        @pytest.mark.timeout(LIMIT)
+        def test_marked(): hang_in_c()
         @pytest.mark.timeout(0)
-        def test_unlimited(): time.sleep(1.2)
+        def test_unlimited(): time.sleep(LIMIT + 1.2)
         """
     )
-    outcome = suite.run("--timeout", "1", "--grace", "0.1", "--split", "test")
+    outcome, limit = suite.with_enough_time(
+        lambda limit: suite.run("--timeout", str(limit + 1), "--grace=0.1", "--split=test"), hangs=2
+    )
     assert outcome.counts == {"passed": 1, "failed": 2}
-    assert "test_stuck - timed out after 1s" in outcome
-    assert "test_marked - timed out after 0.2s" in outcome
+    assert f"test_stuck - timed out after {limit + 1}s" in outcome
+    assert f"test_marked - timed out after {limit}s" in outcome
 
 
 def test_pytest_timeouts_limit_bounds_the_last_teardown_and_func_only_stays_its_own(suite):
@@ -117,16 +121,19 @@ def test_pytest_timeouts_limit_bounds_the_last_teardown_and_func_only_stays_its_
     suite.write(
         test_a="""
         @pytest.fixture(scope="session")
-        def stuck(): yield; sum(range(10**15))
+        def stuck(): yield; hang_in_c()
         @pytest.fixture
-        def slow(): time.sleep(1.2)
+        def slow(): time.sleep(LIMIT + 1.2)
+        @pytest.mark.timeout(0)
         def test_a(stuck): log("a"); wait_for("b")
-        @pytest.mark.timeout(0.2, func_only=True)
-        def test_call_only(slow): log("called"); time.sleep(600)
+        @pytest.mark.timeout(LIMIT, func_only=True)
+        def test_call_only(slow): log("called"); hang()
         """,
-        test_b="def test_b(): log('b'); wait_for('a')",
+        test_b="@pytest.mark.timeout(0)\ndef test_b(): log('b'); wait_for('a')",
     )
-    outcome = suite.run("--timeout=1", "--grace=0.1", "--split=file")
+    outcome, _ = suite.with_enough_time(
+        lambda limit: suite.run(f"--timeout={limit + 1}", "--grace=0.1", "--split=file"), hangs=2
+    )
     assert outcome.counts == {"passed": 2, "failed": 1, "error": 1}
     assert "from pytest-timeout" in outcome
     assert "called" in suite.log.lines()
@@ -210,10 +217,15 @@ def test_shards_run_each_test_once_whatever_the_order_and_the_cache(suite):
 
 
 def test_shards_are_balanced_by_a_report_and_their_reports_merge(suite):
-    suite.write(test_slow="def test_it(): time.sleep(0.3); log('slow')")
+    suite.write(test_slow="def test_it(): log('slow')")
     suite.write(**{f"test_{n}": "def test_it(): log('quick')" for n in range(4)})
     suite.run("--paramixel-report=earlier.json")
     suite.take_log()
+    report = json.loads((suite.folder / "earlier.json").read_text())
+    for file in report["root"]["children"]:
+        for node in (file, *file["children"]):
+            node["duration"] = 10.0 if "slow" in node["id"] else 0.1
+    (suite.folder / "earlier.json").write_text(json.dumps(report))
     shards = []
     for number in (1, 2):
         suite.run(

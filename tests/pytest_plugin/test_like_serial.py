@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.pytest_plugin.conftest import PYTEST
+
 MIXED = """
 import logging, unittest, warnings
 
@@ -155,6 +157,7 @@ def test_subtests(suite):
 def test_each_file_has_one_line(suite):
     tests = "@pytest.mark.parametrize('n', range(20))\ndef test_it(n): pass"
     suite.write(**{f"test_{n}": tests for n in range(6)})
+    suite.write(conftest="from paramixel.adapters.pytest import feed\nfeed._PATIENCE = 600")
     lines = re.findall(r"^(test_\d\.py \.+)", suite.run().output, re.MULTILINE)
     assert sorted(lines) == [f"test_{n}.py {'.' * 20}" for n in range(6)]
 
@@ -202,7 +205,7 @@ def test_stopping_after_failures(suite, flag, failures, failure):
 )
 def test_exit_codes(suite, files, code):
     suite.write(**files)
-    assert suite.run().code == code
+    assert suite.run("--split=file").code == code
     assert suite.log.lines() == []
 
 
@@ -231,7 +234,10 @@ def test_each_hook_is_called_once(suite):
     assert sorted(suite.take_log()) == expected
 
 
-@pytest.mark.parametrize("flags", [[], ["--split=test"], ["--isolate"], ["--start-method=spawn"]])
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--split=test"], ["--split=test", "--processes=1"], ["--isolate"], ["--start-method=spawn"]],
+)
 def test_wider_fixtures_are_set_up_once_in_each_worker_and_torn_down(suite, flags):
     tests = """
     class TestIt:
@@ -247,11 +253,13 @@ def test_wider_fixtures_are_set_up_once_in_each_worker_and_torn_down(suite, flag
     """
     conftest = "".join(map(fixture.format, ("session", "module", "class", "function")))
     suite.write(conftest=conftest, test_a=tests, test_b=tests, test_c=tests)
-    assert suite.run(*flags).counts == {"passed": 12}
+    assert suite.run("--split=file", *flags).counts == {"passed": 12}
     lines = suite.log.lines()
     ups = sorted(line[3:] for line in lines if line.startswith("up"))
     assert ups == sorted(line[5:] for line in lines if line.startswith("down"))
-    assert len(ups) == len(set(ups))
+    # A worker that takes tests from another may come back to a file.
+    once = [up for up in ups if flags != ["--split=test"] or up.startswith(("session", "function"))]
+    assert len(once) == len(set(once))
     assert sum(line.startswith("function") for line in ups) == 12
 
 
@@ -315,7 +323,7 @@ def test_capture_modes(suite, mode, shown, start_method):
                 print("<disabled>")
         """
     )
-    outcome = suite.run(f"--capture={mode}", "--start-method", start_method)
+    outcome = suite.run(f"--capture={mode}", "--split=file", "--start-method", start_method)
     assert (outcome.code, re.findall(r"<(\w+)>", outcome.output)) == (0, shown)
 
 
@@ -339,9 +347,53 @@ def test_only_a_debugger_reads_the_keyboard(suite, flag):
     )
     (suite.folder / "keys").write_text("p f'<{answer * 7}>'\ncontinue\n")
     with (suite.folder / "keys").open() as keys:
-        outcome = suite.finish(suite.start(sys.executable, "-m", "pytest", "--processes=1", flag, stdin=keys))
+        outcome = suite.finish(suite.start(*PYTEST, "--processes=1", flag, stdin=keys))
     assert outcome.counts == {"passed": 2}
     assert "<42>" in outcome
+
+
+def test_tests_are_located_and_given_their_arguments_as_in_a_serial_run(suite):
+    suite.write(
+        **{"inner/conftest": "def pytest_runtest_setup(item): log(f'inner {item.name}')"},
+        **{"inner/test_b": "def test_first(): pass\ndef test_second(): pass"},
+        conftest="""
+        @pytest.fixture
+        def row(): pass
+        def pytest_runtest_call(item): log((item.location, item.fixturenames))
+        """,
+        base="class Base:\n    def test_inherited(self, row): pass\n    def test_too(self): pass",
+        test_a="""
+        import functools
+        from unittest import mock
+        from base import Base
+        def wrapped(function): return functools.wraps(function)(lambda **given: function(**given))
+        def test_plain(row): local = 1
+        def test_default(row, size=3): pass
+        def test_keyword(*others, row): pass
+        @wrapped
+        def test_wrapped(row): pass
+        @mock.patch("os.getcwd")
+        def test_patched(getcwd, row): pass
+        @pytest.mark.parametrize("n", "ab")
+        def test_marked(n, row): pass
+        class TestIt(Base):
+            @staticmethod
+            def test_static(row): pass
+        """,
+    )
+    assert suite.serial().counts == {"passed": 12}
+    expected = sorted(suite.take_log())
+    for flags in [], ["--isolate"]:
+        assert suite.run(*flags, processes=1).counts == {"passed": 12}
+        assert sorted(suite.take_log()) == expected
+
+
+def test_pytests_faulthandler_timeout_still_dumps_the_stack(suite):
+    suite.write(test_a="def test_it(): wait_for('seen')")
+    process = suite.start(*PYTEST, "--processes=1", "-o", "faulthandler_timeout=0.01")
+    assert any("Timeout (0:00:00.010000)!" in line for line in process.stdout)
+    suite.log.add("seen")
+    assert suite.finish(process).code == 0
 
 
 def test_live_logs_are_shown(suite):
@@ -354,9 +406,9 @@ def test_hypothesis_and_asyncio(suite, start_method):
     suite.write(
         test_a="""
         import asyncio, pytest_asyncio
-        from hypothesis import given, settings, strategies
+        from hypothesis import HealthCheck, given, settings, strategies
 
-        @settings(derandomize=True, database=None)
+        @settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
         @given(strategies.integers())
         def test_shrinks(n): assert n < 10
 

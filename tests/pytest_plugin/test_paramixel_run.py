@@ -22,6 +22,7 @@ class TestUnit(unittest.TestCase):
 @px.action_factory
 def codec(): return px.Sequential("codec", [px.Noop("decodes"), px.Noop("encodes")])
 """
+CASE = "import unittest\nclass {}(unittest.TestCase):\n    def test_it(self): pass"
 STATUSES = {
     "tests/test_a.py::test_passes": "passed",
     "tests/test_a.py::test_fails": "failed",
@@ -96,13 +97,14 @@ def test_retries_limits_and_fail_fast(suite):
         def row():
             yield; log("down")
         def test_flaky(row):
-            if not os.path.exists("tried"):
-                open("tried", "w").close(); time.sleep(600)
+            if not os.path.exists("log.hangs"): hang()
         def test_fails(): assert False
         def test_never(): log("never")
         """
     )
-    outcome, statuses = run(suite, "--retries=1", "--timeout=0.5", "--fail-fast", "-n1")
+    (outcome, statuses), _ = suite.with_enough_time(
+        lambda limit: run(suite, "--retries=1", f"--timeout={limit + 1}", "--fail-fast", "-n1"), hangs=1
+    )
     assert list(statuses.values()) == ["passed", "failed", "skipped"]
     assert "1 flaky" in outcome
     assert suite.log.lines() == ["down", "down"]
@@ -128,12 +130,24 @@ def test_nothing_is_left_out(suite):
     suite.write(
         test_a="def test_it(): pass",
         test_gpu="pytest.importorskip('nothing_of_the_kind')\ndef test_it(): pass",
-        tests_more="import unittest\nclass Old(unittest.TestCase):\n    def test_it(self): pass",
+        base=CASE.format("Base"),
+        tests_more="import base\nclass Old(base.Base): pass",
+        testplain="def test_it(): pass",
+        **{
+            "shop/__init__": CASE.format("Inside") + "\ndef test(): raise SystemExit('runs the suite')",
+            "build/__init__": "",
+            "build/test_b": "def test_it(): pass",
+            "dist/test_a": "not Python",
+            "testdata/test1": "not Python",
+        },
     )
     expected = {
         "test_a.py::test_it": "passed",
         "test_gpu.py": "skipped",
         "tests_more.py::Old::test_it": "passed",
+        "testplain.py::test_it": "passed",
+        "shop/__init__.py::Inside::test_it": "passed",
+        "build/test_b.py::test_it": "passed",
     }
     assert run(suite)[1] == run(suite, "--start-method=spawn")[1] == expected
 
@@ -173,10 +187,68 @@ def test_what_load_tests_adds_is_run(suite, flags):
     assert run(suite, "test_old.py::double")[1] == {"test_old.py::double": "failed"}
 
 
-def test_a_load_tests_that_fails_or_is_not_called_is_named(suite):
+PACKAGE = """
+import doctest
+def double(n):
+    '''
+    >>> double(2)
+    5
+    '''
+    return 2 * n
+def load_tests(loader, tests, pattern):
+    here = os.path.dirname(__file__)
+    tests.addTests([loader.discover(here, pattern), loader.discover(here, "check_*.py")])
+    tests.addTest(doctest.DocTestSuite(__name__))
+    return tests
+"""
+
+
+@pytest.mark.parametrize("arguments", [[], ["--start-method=spawn"], ["--framework=pytest", "lib.old"]])
+def test_what_a_packages_load_tests_adds_is_run_once(suite, arguments):
+    adds_one = "\ndef load_tests(loader, tests, pattern): return loader.suiteClass([tests, Usual('test_it')])"
+    files = {
+        "__init__": PACKAGE,
+        "test_plain": "def test_it(): pass",
+        "test_usual": CASE.format("Usual") + adds_one,
+        "test_gpu": "pytest.importorskip('nothing_of_the_kind')",
+        "check_more": CASE.format("More"),
+    }
+    suite.write(**{"lib/__init__": ""}, **{f"lib/old/{name}": text for name, text in files.items()})
+    suite.environment["PYTHONPATH"] = str(suite.folder)
+    outcome, statuses = run(suite, *arguments)
+    assert statuses == {
+        "lib/old/test_plain.py::test_it": "passed",
+        "lib/old/test_usual.py::Usual::test_it": "passed",
+        "lib/old/test_usual.py::Usual.test_it": "passed",
+        "lib/old/test_gpu.py": "skipped",
+        "lib/old/__init__.py::check_more.More.test_it": "passed",
+        "lib/old/__init__.py::double": "failed",
+    }, outcome
+    assert run(suite, "lib/old/__init__.py::double")[1] == {"lib/old/__init__.py::double": "failed"}
+
+
+def test_a_case_that_load_tests_has_configured_is_run(suite):
+    suite.write(
+        test_a="def test_it(): pass",
+        test_old="""
+        import unittest
+        class Sized(unittest.TestCase):
+            size = 1
+            def test_it(self): assert self.size == 1
+        def load_tests(loader, tests, pattern):
+            case = Sized("test_it"); case.size = 9
+            return unittest.TestSuite([case])
+        """,
+    )
+    assert run(suite)[1]["test_old.py::Sized.test_it"] == "failed"
+
+
+def test_a_load_tests_that_fails_is_named(suite):
     suite.write(test_a="def test_it(): pass")
-    suite.write(**{"old/__init__": "def load_tests(loader, tests, pattern): return tests"})
-    assert "load_tests in old/__init__.py is not called" in suite.paramixel("run")
+    suite.write(**{"old/__init__": "def load_tests(*arguments): 1 / 0"})
+    outcome = suite.paramixel("run")
+    assert outcome.code != 0
+    assert "old/__init__.py" in outcome and "ZeroDivisionError" in outcome
     suite.write(test_b="def load_tests(*arguments): 1 / 0")
     outcome = suite.paramixel("run")
     assert outcome.code == 2

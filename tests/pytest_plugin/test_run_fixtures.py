@@ -75,16 +75,19 @@ def test_it_can_be_overridden_and_asked_for_at_run_time(suite):
         ("segfault()", {"error": 3, "passed": 1}, "holds the run fixtures died: killed by SIGSEGV"),
         ("yield; 1 / 0", {"error": 1, "passed": 3}, "the teardown of a run fixture failed"),
         ("yield; segfault()", {"error": 1, "passed": 3}, "holds the run fixtures died: killed by SIGSEGV"),
-        ("time.sleep(600)", {"error": 3, "passed": 1}, "did not end in time"),
+        ("hang()", {"error": 3, "passed": 1}, "did not end in time"),
     ],
 )
 def test_its_faults_are_reported(suite, body, counts, message):
     suite.write(
         conftest=f"import paramixel as px\n@px.run_fixture\ndef shared(): log('tried'); {body}",
         test_a="def test_a(shared): pass",
-        test_b="def test_b(shared): pass\ndef test_c(): pass",
+        test_b="def test_b(shared): pass\n@pytest.mark.time_limit(0)\ndef test_c(): pass",
     )
-    outcome = suite.run("-rs", *["--time-limit=1", "--grace=0.5"] * ("sleep" in body))
+    hangs = body.count("hang")
+    outcome, _ = suite.with_enough_time(
+        lambda limit: suite.run("-rs", *[f"--time-limit={limit + 1}", "--grace=1"] * hangs), hangs
+    )
     assert outcome.counts == counts
     assert outcome.code == int("error" in counts)
     assert message in outcome

@@ -13,15 +13,15 @@ import pytest
 from paramixel.adapters.pytest import run_fixtures
 from paramixel.adapters.pytest.execution import LATE_TEARDOWN
 from paramixel.adapters.pytest.feed import Feed
+from paramixel.adapters.pytest.hooks import Hooks
 from paramixel.adapters.pytest.invocation import Invocation
 from paramixel.adapters.pytest.private import junit, output, plugins
 from paramixel.adapters.pytest.records import REPORT, unpack_report
 from paramixel.adapters.pytest.replay import Replay
-from paramixel.adapters.pytest.serving import WORKER_INPUT, Brief, Service
+from paramixel.adapters.pytest.serving import WORKER_INPUT, Brief
 from paramixel.adapters.pytest.tree import adopt_limits_of_pytest_timeout, build_tree, by_id, ids_by_group
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.listeners.combining import CompositeListener
-from paramixel.model.hooks import WorkerHooks
 from paramixel.runner import Runner
 
 if TYPE_CHECKING:
@@ -33,36 +33,6 @@ if TYPE_CHECKING:
     from paramixel.model.listener import Listener
     from paramixel.model.report import Report
     from paramixel.model.result import Result
-
-
-class Hooks(WorkerHooks):
-    """A copy that has been pickled has no session, and collects one of its own."""
-
-    def __init__(self, brief: Brief, conductor: Conductor | None = None) -> None:
-        self._brief = brief
-        self._conductor = conductor
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        invocation = self._brief.invocation
-        able = tuple(filter(_can_travel, invocation.plugins))
-        return type(self), (self._brief._replace(invocation=invocation._replace(plugins=able)),)
-
-    def serve(self, worker: Any, work: Callable[[], None]) -> None:
-        self._serve(Service(self._brief, worker, f"gw{worker.number}", work))
-
-    def _serve(self, service: Service) -> None:
-        if self._conductor is None:
-            service.in_new_session()
-        else:
-            service.in_session(self._conductor.session, self._conductor.items)
-
-    def answer(self, question: Any) -> Any:
-        assert self._conductor is not None
-        return self._conductor.answer(*question)
-
-    def finish(self, report: Report) -> None:
-        assert self._conductor is not None
-        self._conductor.finish(report)
 
 
 class Conductor:
@@ -174,13 +144,3 @@ class Conductor:
         if self._runner.configuration.processes:
             self._feed.flush()
             self._feed.guarded(partial(self.replay.late_teardown, self.items[id], records))
-
-
-def _can_travel(plugin: object) -> bool:
-    import cloudpickle
-
-    try:
-        cloudpickle.dumps(plugin)
-    except Exception:
-        return False
-    return True

@@ -13,7 +13,7 @@ from paramixel.actions.parallel import Parallel
 from paramixel.actions.validation import check_tree
 from paramixel.adapters.pytest.private import output, set_up
 from paramixel.discovery.factories import Factory, find_factories, is_factory
-from paramixel.discovery.prune import relabelled
+from paramixel.discovery.labels import relabelled
 from paramixel.listeners.details import details
 from paramixel.listeners.lines import PLAIN, reason_for, went_wrong
 from paramixel.model.errors import ParamixelException, SkipException

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from paramixel.adapters.pytest import execution, run_fixtures
-from paramixel.adapters.pytest.conductor import Conductor, Hooks
+from paramixel.adapters.pytest.hooks import Hooks
 from paramixel.adapters.pytest.private import set_up
 from paramixel.adapters.pytest.serving import Brief, Service
 from paramixel.driver import keepers
@@ -23,6 +23,7 @@ from paramixel.worker import coverage
 from paramixel.worker.spec import WorkerSpec
 
 if TYPE_CHECKING:
+    from paramixel.adapters.pytest.conductor import Conductor
     from paramixel.model.configuration import Configuration
     from paramixel.model.report import Report
 

@@ -1,58 +1,87 @@
-"""Under `paramixel run`: the tests that a module's `load_tests` adds, which pytest alone would leave out."""
+"""Under `paramixel run`: the tests that a `load_tests` adds, which pytest alone would leave out."""
 
 from __future__ import annotations
 
+import os
 import unittest
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import pytest
 
+from paramixel.adapters.pytest.missed_files import PackageFile
 from paramixel.adapters.pytest.private import cases, output
+from paramixel.discovery.sources import INIT
+
+_PATTERN = "test*.py"
 
 
 class LoadTests:
     def __init__(self) -> None:
-        self.packages: list[str] = []
-        """The `__init__.py` files that have a `load_tests`. It is not called, since it finds files too."""
+        self._files: list[str] = []
+        self._classes: list[Any] = []
+        self._added: list[Any] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()  # A spawned worker collects afresh.
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if type(collector) is pytest.Package:
-            file = collector.path / "__init__.py"
-            if b"load_tests" in file.read_bytes() and str(file) not in self.packages:
-                self.packages.append(str(file))
-        elif report.passed and isinstance(collector, pytest.Module) and _has_load_tests(collector):
-            call = pytest.CallInfo.from_call(lambda: list(_added(collector, report.result)), "collect")
-            if call.excinfo is None:
-                report.result += call.result
-            else:
-                report.outcome, report.longrepr = "failed", collector.repr_failure(call.excinfo)
+        if isinstance(collector, pytest.Package):
+            # Its load_tests finds the tests of its modules too, so those must be known first.
+            report.result.sort(key=lambda node: node.path.name == INIT)
+        elif isinstance(collector, pytest.Module) and type(collector) in (pytest.Module, PackageFile):
+            self._files.append(str(collector.path))
+            classes = [node.obj for node in report.result if isinstance(node, pytest.Class)]
+            self._classes += classes
+            if report.passed and callable(getattr(collector.obj, "load_tests", None)):
+                call = pytest.CallInfo.from_call(lambda: self._items(collector, classes), "collect")
+                if call.excinfo is None:
+                    report.result += call.result
+                else:
+                    report.outcome, report.longrepr = "failed", collector.repr_failure(call.excinfo)
         return report
 
-
-def _has_load_tests(module: pytest.Module) -> bool:
-    return type(module) is pytest.Module and callable(getattr(module.obj, "load_tests", None))
-
-
-def _added(module: pytest.Module, collected: list[Any]) -> Iterator[pytest.Item]:
-    loader, classes = (
-        unittest.TestLoader(),
-        [node.obj for node in collected if isinstance(node, pytest.Class)],
-    )
-    usual = unittest.TestSuite(
-        loader.loadTestsFromTestCase(each) for each in classes if issubclass(each, unittest.TestCase)
-    )
-    known = {(type(test), test.id()) for test in _cases(usual)}
-    for test in _cases(module.obj.load_tests(loader, usual, "test*.py") or ()):
-        if (type(test), test.id()) in known:
-            known.remove((type(test), test.id()))
+    def _items(self, file: pytest.Module, classes: list[Any]) -> list[pytest.Item]:
+        module, loader = file.obj, unittest.TestLoader()
+        if file.path.name == INIT:
+            known = Counter(map(_identity, [*_cases(_usual_tests(self._classes)), *self._added]))
+            top = file.path.parents[module.__name__.count(".") + 1]
+            loaded: Any = loader.discover(str(file.path.parent), _PATTERN, str(top))
         else:
-            name = test.id().removeprefix(f"{module.obj.__name__}.")
-            yield pytest.Function.from_parent(module, name=name, callobj=_function(test, module.obj))
+            usual = _usual_tests(classes)
+            known = Counter(map(_identity, _cases(usual)))
+            loaded = module.load_tests(loader, usual, _PATTERN) or ()
+        items: list[pytest.Item] = []
+        for test in _cases(loaded):
+            known[_identity(test)] -= 1
+            if known[_identity(test)] < 0 and not self._stands_for_a_known_file(test):
+                self._added.append(test)
+                name = test.id().removeprefix(f"{module.__name__}.")
+                items.append(pytest.Function.from_parent(file, name=name, callobj=_function(test, module)))
+        return items
+
+    def _stands_for_a_known_file(self, test: Any) -> bool:
+        """unittest makes a test of a module that did not import. pytest has said what became of it."""
+        if type(test).__module__ != "unittest.loader":
+            return False
+        steps = test.id().split(".")[3:]
+        names = os.sep.join(["", *steps]) + ".py", os.sep.join(["", *steps, INIT])
+        return any(file.endswith(names) for file in self._files[:-1])
+
+
+def _usual_tests(classes: list[Any]) -> unittest.TestSuite:
+    load = unittest.TestLoader().loadTestsFromTestCase
+    return unittest.TestSuite(load(each) for each in classes if issubclass(each, unittest.TestCase))
+
+
+def _identity(test: Any) -> object:
+    """A case that has been given attributes of its own is not the one that pytest makes."""
+    return test.id(), frozenset(vars(test))
 
 
 def _cases(tests: Any) -> Iterator[Any]:
