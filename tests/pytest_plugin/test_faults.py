@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import signal
 import sys
@@ -61,6 +62,58 @@ def test_a_crash_in_a_fixture_is_blamed_on_its_test_and_loses_that_workers_teard
     assert suite.take_log() == ["up", "up", "up", "down"]
     assert suite.run("--isolate", processes=1).counts == {"passed": 1, "failed": 2}
     assert suite.take_log() == ["up", "down"]
+
+
+FAILS_FIRST = """
+@pytest.fixture
+def crashes():
+    yield; segfault()
+@pytest.fixture
+def exits():
+    yield; os._exit(3)
+@pytest.fixture
+def broken(crashes): raise KeyError("in " + "set-up")
+
+def test_only_fails(): assert 1 + 1 == 3
+def test_only_crashes(): segfault()
+def test_crashes(crashes): assert 2 + 2 == 5
+def test_exits(exits): assert 3 + 3 == 7
+def test_set_up(broken): pass
+"""
+FAILS_LAST = """
+@pytest.fixture(scope="module")
+def crashes_last():
+    yield; segfault()
+def test_last(crashes_last): assert 4 + 4 == 9
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--isolate"]])
+def test_a_failure_is_not_lost_when_its_teardown_then_crashes(suite, flags):
+    suite.write(test_a=FAILS_FIRST, test_b=FAILS_LAST)
+    outcome = suite.run(*flags, processes=1)
+    assert outcome.counts == {"failed": 6}
+    parts = re.split(r"_+ (test_\w+) _+\n", outcome.output.partition("short test summary")[0])
+    shown = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for name, failure, death in [
+        ("test_crashes", "assert (2 + 2) == 5", "in crashes"),
+        ("test_exits", "assert (3 + 3) == 7", "exited with code 3"),
+        ("test_set_up", "KeyError: 'in set-up'", "in crashes"),
+        ("test_last", "assert (4 + 4) == 9", "in crashes_last"),
+    ]:
+        assert failure in shown[name] and death in shown[name]
+    assert "assert" not in shown["test_only_crashes"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--isolate"]])
+def test_a_failure_is_not_lost_when_its_teardown_then_hangs(suite, flags):
+    test = "@pytest.fixture\ndef stuck():\n    yield; {}\ndef test_it(stuck): assert 2 + 2 == {}"
+    suite.write(test_a=test.format("hang()", 5), test_b=test.format("hang_in_c()", 6))
+    outcome, _ = suite.with_enough_time(
+        lambda limit: suite.paramixel("run", "-n2", f"--timeout={limit}", "--grace=1", *flags), hangs=2
+    )
+    assert "assert (2 + 2) == 5" in outcome and "assert (2 + 2) == 6" in outcome
+    assert outcome.output.count("in stuck") == 2
 
 
 def test_a_crash_when_a_worker_exits_fails_the_run(suite):

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import pytest
 
 from paramixel.adapters.pytest.interrupts import Interrupts
+from paramixel.adapters.pytest.last_word import LastWord
 from paramixel.adapters.pytest.private import plugins, set_up
 from paramixel.adapters.pytest.private.shortcuts import Locator
 from paramixel.adapters.pytest.records import STOP
 from paramixel.adapters.pytest.rehearsal import Rehearsal
 from paramixel.adapters.pytest.succession import Succession
-from paramixel.adapters.pytest.verdict import verdict
+from paramixel.adapters.pytest.verdict import described, verdict
 from paramixel.model.errors import Interrupted
 from paramixel.model.status import ABORTED, FAILED, PASSED, Status, worse
 
@@ -51,6 +52,8 @@ class Execution:
         self.latest = ""
         self._interrupts = Interrupts()
         session.config.pluginmanager.register(self._interrupts)
+        self._last_word = LastWord()
+        recorder.on_failure = self._keep_failure
         self._rehearsal = Rehearsal(session, (recorder, self._interrupts))
 
     def run(self, frame: Frame, id: str) -> Status:
@@ -86,12 +89,7 @@ class Execution:
         finally:
             self._interrupts.shared_error = None
         if nextitem is None or set_up.reaches_beyond(nextitem):
-            self._recorder.begin(item)
-            frame.call(self._tear_down, item, nextitem)
-            if self._recorder.notable and (earlier := frame.noted("attachment")):
-                frame.note(attachment=earlier + self._recorder.records)
-            if self._recorder.notable and status is not FAILED:
-                status = verdict(frame, self._recorder)
+            status = self._tear_down_shared(frame, item, nextitem, status)
         return status
 
     def finish(self) -> None:
@@ -127,6 +125,8 @@ class Execution:
             status = self._stop(frame, ABORTED, "interrupt", "KeyboardInterrupt")
         except BaseException:
             status = self._stop(frame, FAILED, "error", traceback.format_exc())
+        if recorder.notable:
+            self._last_word.withdraw(frame)
         if session.shouldfail or session.shouldstop:
             how = "shouldfail" if session.shouldfail else "shouldstop"
             recorder.records.append((STOP, how, getattr(session, how), None))
@@ -156,6 +156,27 @@ class Execution:
         except BaseException as error:
             self._interrupts.shared_error = error
             return []
+
+    def _tear_down_shared(
+        self, frame: Frame, item: pytest.Item, nextitem: pytest.Item | None, status: Status
+    ) -> Status:
+        recorder = self._recorder
+        recorder.begin(item)
+        if status is FAILED:
+            self._last_word.add(frame, frame.noted("traceback") or frame.noted("message"))
+        try:
+            frame.call(self._tear_down, item, nextitem)
+        finally:
+            self._last_word.withdraw(frame)
+        if not recorder.notable:
+            return status
+        if earlier := frame.noted("attachment"):
+            frame.note(attachment=earlier + recorder.records)
+        return status if status is FAILED else verdict(frame, recorder)
+
+    def _keep_failure(self, report: pytest.TestReport) -> None:
+        if report.when != "teardown":
+            self._last_word.add(self._interrupts.frame, described(report))
 
     def _tear_down_late(self, nextitem: pytest.Item | None) -> None:
         """For what the latest test left set up, in case the next one needed it."""

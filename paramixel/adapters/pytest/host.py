@@ -156,6 +156,6 @@ def _set_up(item: pytest.Item, name: str, key: str, worker: Any) -> Outcome:
 
 
 def _explain(item: pytest.Item, call: pytest.CallInfo[Any], worker: Any) -> str:
-    output = (worker.capture and worker.capture.take_output()) or {}
-    texts = "".join(f"\ncaptured {stream}:\n{text}" for stream, text in output.items())
+    captured = (worker.capture and worker.capture.take_output()) or {}
+    texts = "".join(f"\ncaptured {stream}:\n{text}" for stream, text in captured.items())
     return pytest.TestReport.from_item_and_call(item, call).longreprtext + texts

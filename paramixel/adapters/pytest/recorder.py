@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +20,8 @@ _REPORTING_HOOKS = (
 
 
 class Recorder:
+    on_failure: Callable[[pytest.TestReport], None]
+
     def __init__(self, session: pytest.Session, *, is_sole_listener: bool, junit_family: str | None) -> None:
         self._config = config = session.config
         self.begin(None)
@@ -46,6 +49,8 @@ class Recorder:
             self._config.hook.pytest_report_teststatus(report=report, config=self._config)
         if report.outcome != "passed":
             self.notable.append(report)
+            if report.failed:
+                self.on_failure(report)
         self.last = report
         same_keywords = self._item is not None and len(self._item.own_markers) == self._marks
         self.records.append(pack_report(report, same_keywords=same_keywords))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def verdict(frame: Frame, recorder: Recorder) -> Status:
     """As for unittest, an expected failure has passed, and a failed subtest fails its test."""
     if failures := [report for report in recorder.notable if report.failed]:
-        texts = [_described(report) for report in failures]
+        texts = [described(report) for report in failures]
         if recorder.last is not None and (log := recorder.last.caplog):
             texts.append(f"captured log:\n{log}\n")
         frame.note(message=_cause(failures[0]), traceback="\n".join(texts))
@@ -48,6 +48,6 @@ def _cause(report: pytest.TestReport) -> str:
     return cause if report.when == "call" else f"error at {report.when}: {cause}"
 
 
-def _described(report: pytest.TestReport) -> str:
+def described(report: pytest.TestReport) -> str:
     heading = f"{report.head_line}:\n" if _is_subtest(report) else ""
     return f"{heading}{report.longreprtext}\n"
