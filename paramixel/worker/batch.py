@@ -80,6 +80,8 @@ class _BatchRun:
                     frame.scope = base.scope
                 if progress is not None:
                     frame.progress, progress = progress, None
+                    if lineage.mode == "isolated" and not base.scope.outer:
+                        base.scope.recovered = True
                 if rewinds:
                     worker.generators.rewind()
                 frame.go()

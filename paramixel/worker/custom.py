@@ -76,7 +76,7 @@ class Calls:
             from paramixel.process.cloud import pack
 
             payload = pack(action)
-        self._worker.stores.save()
+        self._worker.stores.touched.save_new()
         frame.has_called = True
         with self._worker.stores.awaiting((*frame.path, slot)):
             frame.run_child(slot, action, scope, Origin(scope.ids(), payload))

@@ -103,7 +103,7 @@ def submission(
         pool,
         *worker.surroundings.changes(),
         frame.teardown(),
-        sum(mode == "isolated" or each.outer for each in scope.chain()),
+        sum(each.outer or (mode == "isolated" and each.id != frame.path) for each in scope.chain()),
         frame.in_hook(),
         frame.may_absorb(),
         made,

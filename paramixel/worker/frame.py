@@ -77,17 +77,28 @@ class Frame(Position):
         worker = self.worker
         if not self.leaf or self.calls is not None:
             self._before_composite_calls()
-        outer, on_main_thread = worker.calling, not self.threaded
+        if self.threaded:
+            return self._call_in_thread(function, arguments)
+        outer = worker.calling
         try:
-            if on_main_thread:
-                worker.calling = self
-                if worker.stops:
-                    worker.interrupt()
+            worker.calling = self
+            if worker.stops:
+                worker.interrupt()
             return function(*arguments)
         finally:
-            if on_main_thread:
-                worker.calling = outer
+            worker.calling = outer
             if worker.stray:
+                _leave_stray_process()
+
+    def _call_in_thread(self, function: Callable[..., T], arguments: tuple[object, ...]) -> T:
+        # Only the main thread can be interrupted.
+        in_threads, thread = self.worker.in_threads, get_ident()
+        outer, in_threads[thread] = in_threads.get(thread, ()), self.path
+        try:
+            return function(*arguments)
+        finally:
+            in_threads[thread] = outer
+            if self.worker.stray:
                 _leave_stray_process()
 
     def _before_composite_calls(self) -> None:
@@ -227,7 +238,6 @@ class Frame(Position):
         journal = worker.journal
         if get_ident() != worker.main_thread:
             self.threaded = True
-            worker.in_threads[get_ident()] = self.path
         self.started = clock() - worker.origin
         if leaf and origin is None and self.progress is None and self.role == "body":
             journal.plain_leaf_started(self)
@@ -301,7 +311,7 @@ class Frame(Position):
             self.end_scopes()
             if self.worker.stores.touched:
                 self.worker.journal.flush()
-                self.worker.stores.save()
+                self.worker.stores.touched.finish(self.path)
         except Exception as error:
             return worse(status or PASSED, self.note_exception(error))
         return status

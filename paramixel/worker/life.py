@@ -44,8 +44,11 @@ def _mark_stray() -> None:
     for worker in _living:
         if worker.forking != get_ident():
             worker.stray = True
+            if worker.stores.table is not None:
+                worker.stores.table.disconnect()  # Or the worker's locks would outlive it.
+            # A test's own child must not write its stack among ours.
+            faulthandler.disable()
             for number in _OTHER_FATAL_SIGNALS:
-                # Otherwise a test's own child would write its stack among ours.
                 if signal.getsignal(number) == signal.SIG_DFL:
                     faulthandler.unregister(number)
 

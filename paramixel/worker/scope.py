@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from paramixel.model.events import ScopeId
+from paramixel.worker.touched import Touched
 
 if TYPE_CHECKING:
     from paramixel.model.action import Path
@@ -24,8 +25,7 @@ class Stores:
     def __init__(self, table: TableClient | None) -> None:
         self.table = table
         """None with `processes=0`, where nothing is saved or shared."""
-        self.touched: dict[int, WorkerStore] = {}
-        """Those that may hold a change that the manager does not have."""
+        self.touched = Touched()
         self.ended: list[ScopeId] = []
         """Scopes that the manager has yet to drop."""
         self.inherited: dict[ScopeId, Scope] = {}
@@ -53,10 +53,6 @@ class Stores:
         ended, self.ended = self.ended, []
         return ended
 
-    def save(self) -> None:
-        while self.touched:
-            self.touched.popitem()[1].save()
-
     def adopt(self, ids: list[ScopeId], *, concurrent: bool, outer: int) -> Scope | None:
         """The chain with these ids, from the root down."""
         known = self.inherited
@@ -78,6 +74,7 @@ class Scope:
     """Whether it lies outside the isolated process that we are."""
     recovered = False
     """Whether the process that it belonged to has died."""
+    has_ended = False
 
     def __init__(self, id: ScopeId, parent: Scope | None, stores: Stores) -> None:
         self.id = id
@@ -104,13 +101,13 @@ class Scope:
         for scope in self.chain():
             if "store" in vars(scope) and not (by_fork and scope.shared):
                 scope.store.look_again()
-        self.stores.save()
+        self.stores.touched.save_new()
         for scope in self.chain():
             if not by_fork and "store" in vars(scope):
                 scope.store.publish()
-            if not scope.shared and "store" in vars(scope):
-                scope.store.hand_over_edits()
-            scope.shared = True
+            was_shared, scope.shared = scope.shared, True
+            if not was_shared and "store" in vars(scope):
+                scope.store.hand_over()
 
     def cut_off(self) -> list[Scope]:
         """Mark the chain as one that outlives this process. Returns the part that was not so marked."""
@@ -125,7 +122,7 @@ class Scope:
 
     def end(self) -> None:
         store = vars(self).get("store")
-        self.stores.touched.pop(id(store), None)
+        self.has_ended = True
         table = self.stores.table
         if table is not None and (self.shared or (store is not None and store.has_saved)) and table.in_use:
             self.stores.ended.append(self.id)

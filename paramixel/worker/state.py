@@ -82,7 +82,7 @@ class Worker:
         self.main_thread = threading.get_ident()
         self.lock = threading.RLock()
         self.in_threads: dict[int, Path] = {}
-        """The node that each other thread last started."""
+        """The node whose users' code each other thread is in."""
         self.thread_pools: dict[ThreadPool, Threads] = {}
         self.isolated: dict[int, Frame] = {}
         """The tests that forks of this worker are running, by process id."""
@@ -94,7 +94,10 @@ class Worker:
 
     def running(self) -> Path:
         """The node that the calling thread is running, as far as is known."""
-        return self.in_threads.get(threading.get_ident()) or (self.calling.path if self.calling else ())
+        thread = threading.get_ident()
+        if thread != self.main_thread and thread in self.in_threads:
+            return self.in_threads[thread]
+        return self.calling.path if self.calling else ()
 
     def request(self, kind: Callable[..., Record], *fields: object) -> Any:
         """Send `kind(request number, *fields)`, and wait for the reply."""

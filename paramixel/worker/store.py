@@ -45,8 +45,6 @@ class WorkerStore(Store):
         self.has_saved = False
         self._scope = scope
         self._entries: dict[str, _Entry] = {}
-        self._touched: dict[object, tuple[str, _Entry | None]] = {}
-        """What the running action has written, deleted, or been handed and may have changed."""
         self._locks = KeyLocks()
         """Those of this process's threads, until the manager takes over."""
         self._held: dict[tuple[int, str], bool] = {}
@@ -119,27 +117,11 @@ class WorkerStore(Store):
 
     # For the worker.
 
-    def save(self) -> None:
-        """Called as an action ends."""
-        touched, self._touched = self._touched, {}
-        refused = []
-        for key, entry in touched.values():
-            if not self._is_shared():
-                if entry is self._entries.get(key):
-                    self._save_against_crash(key, entry)
-            elif entry and entry.snapshot and entry.snapshot.changed() and not self._write_back(key, entry):
-                refused.append(key)
-        if refused:
-            raise StoreException(
-                f"the value of {refused[0]!r} was changed in place, but other processes share it; "
-                f"use `with store.edit({refused[0]!r}) as value:`"
-            )
-
     def look_again(self) -> None:
         """A value may have been changed through a reference that an earlier action kept."""
         for key, entry in list(self._entries.items()):
-            if not self._is_shared() or (entry.snapshot and not entry.is_foreign()):
-                self._watch(key, entry)
+            if self._may_change(entry) and not (self._is_shared() and entry.is_foreign()):
+                self._save(key, entry)
 
     def drop_lost(self) -> None:
         """Before set-up runs again, so that it finds the Store as it would have the first time."""
@@ -155,8 +137,11 @@ class WorkerStore(Store):
                 entry.too_large = False
                 self._call("fill", key, entry.version, self._pickled(entry))
 
-    def hand_over_edits(self) -> None:
-        """It is about to be shared, so the keys that this thread is editing must be closed to others."""
+    def hand_over(self) -> None:
+        """It has just become shared. What this thread is editing must be closed to other processes."""
+        for entry in list(self._entries.values()):
+            if self._may_change(entry) and self._scope.stores.touched.holds(entry):
+                self._take_snapshot(entry)
         for thread, key in list(self._held):
             if thread == get_ident():
                 self._lock_at_manager(key)
@@ -211,7 +196,10 @@ class WorkerStore(Store):
             return cached
         if isinstance(saved, str):
             raise self._unreadable(key, saved)
-        entry = self._entries[key] = _Entry(loads(saved))
+        try:
+            entry = self._entries[key] = _Entry(loads(saved))
+        except Exception as error:  # A KeyError would pass for a missing key.
+            raise StoreException(f"the value of {key!r} cannot be unpickled here: {error!r}") from error
         entry.version, entry.fetched = version, True
         return entry
 
@@ -271,19 +259,19 @@ class WorkerStore(Store):
         """Our copy may be half changed, and the manager has the true value."""
         entry = self._entries.get(key)
         if entry is not None and not (entry.unpicklable or entry.too_large):
-            self._touched.pop(id(self._entries.pop(key)), None)
+            self._scope.stores.touched.discard(self._entries.pop(key))
         elif entry is not None and entry.is_foreign():
             self._scope.stores.spoiled = True
 
     def _write(self, key: str, entry: _Entry | None, *, unlock: bool) -> None:
         if self._is_shared():
             version = self._put(key, None if entry is None else self._outgoing(key, entry), unlock=unlock)
-            self._touched.pop(id(self._entries.get(key)), None)
             if entry is not None:
                 entry.version = version
                 self._watch(key, entry)
         else:
-            self._touch(key, key, entry)
+            self._touch(key, entry)
+        self._scope.stores.touched.discard(self._entries.get(key))
         if entry is None:
             self._entries.pop(key, None)
         else:
@@ -307,25 +295,41 @@ class WorkerStore(Store):
             self._scope.stores.spoiled |= entry.unpicklable or entry.too_large
         return False
 
-    def _watch(self, key: str, entry: _Entry) -> None:
-        if type(entry.value) in ATOMS or (entry.unpicklable and not entry.is_foreign()):
-            return
-        if not self._is_shared():
-            self._touch(key, key, entry)
-            return
-        if entry.snapshot is None:
-            concurrent = self._scope.concurrent
-            any_object = not (concurrent or entry.unpicklable)
-            entry.snapshot = Snapshot(
-                entry.value, any_object=any_object, may_freeze=concurrent and entry.fetched
-            )
-        self._touch(id(entry), key, entry)
+    @staticmethod
+    def _may_change(entry: _Entry) -> bool:
+        # What cannot be pickled has only one copy, unless it was inherited.
+        return type(entry.value) not in ATOMS and (not entry.unpicklable or entry.is_foreign())
 
-    def _touch(self, token: object, key: str, entry: _Entry | None) -> None:
+    def _watch(self, key: str, entry: _Entry) -> None:
+        if self._may_change(entry):
+            if self._is_shared() and entry.snapshot is None:
+                self._take_snapshot(entry)
+            self._touch(key, entry)
+
+    def _take_snapshot(self, entry: _Entry) -> None:
+        concurrent = self._scope.concurrent
+        any_object = not (concurrent or entry.unpicklable)
+        entry.snapshot = Snapshot(entry.value, any_object=any_object, may_freeze=concurrent and entry.fetched)
+
+    def _touch(self, key: str, entry: _Entry | None) -> None:
         stores = self._scope.stores
         if stores.table is not None:
-            self._touched[token] = key, entry
-            stores.touched[id(self)] = self
+            stores.touched.add(stores.running(), entry or (id(self), key), lambda: self._save(key, entry))
+
+    def _save(self, key: str, entry: _Entry | None) -> None:
+        if self._scope.has_ended:
+            return
+        if not self._is_shared():
+            if entry is self._entries.get(key):
+                self._save_against_crash(key, entry)
+        elif entry and entry.snapshot and entry.snapshot.changed():
+            if not self._write_back(key, entry):
+                raise StoreException(
+                    f"the value of {key!r} was changed in place, but other processes share it; "
+                    f"use `with store.edit({key!r}) as value:`"
+                )
+            if self._scope.stores.touched:  # An action that is still running may have it too.
+                self._take_snapshot(entry)
 
     def _save_against_crash(self, key: str, entry: _Entry | None) -> None:
         if entry is None:

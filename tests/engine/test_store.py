@@ -1,13 +1,14 @@
 import dataclasses
 import os
 import threading
+from contextlib import nullcontext
 
 import numpy
 import psutil
 import pytest
 
 import paramixel as px
-from tests.helpers import by_name, run, segfault, statuses, wait_until
+from tests.helpers import by_name, hang, run, segfault, statuses, wait_until
 
 INDEPENDENT = px.Policy(dependent=False)
 
@@ -327,3 +328,66 @@ def test_a_refused_change_to_an_inherited_value_reaches_no_other_test():
     before, scheduler = put(big=lambda: [bytes(2**21)]), px.ProcessPool(inherit=True)
     report = run(shared(changes, reads, half_edits, reads, before=before, scheduler=scheduler), processes=1)
     assert [test.status.value for test in report.tests] == ["failed", "passed"] * 2
+
+
+@pytest.mark.parametrize("wait_for", [lambda ctx, action: ctx.run(action), *ELSEWHERE.values()])
+def test_a_value_is_watched_for_as_long_as_its_action_runs(wait_for):
+    def changes(ctx):
+        items = root(ctx)["items"]
+        wait_for(ctx, px.Noop("meanwhile"))
+        items.append(1)
+
+    refused = by_name(run(shared(changes, before=put(items=list))))["changes"]
+    assert "store.edit('items')" in refused.message
+    steps = px.Sequential("steps", [changes, segfault], dependent=False)
+    report = run(px.Container("root", [steps], before=put(items=list), after=expect(items=[1])))
+    assert (statuses(report)["changes"], statuses(report)["check"]) == ("passed", "passed")
+
+
+def test_a_change_is_noticed_although_a_sibling_thread_has_ended_since_the_fetch(log):
+    def changes(ctx):
+        items = root(ctx)["items"]
+        log.add("fetched")
+        wait_until(lambda: "ended" in log.lines())
+        items.append(1)
+
+    sibling = px.Sequential("sibling", [lambda: wait_until(log.lines), log.step("ended")])
+    threads = px.Parallel("threads", [changes, sibling], scheduler=px.ThreadPool(2))
+    assert "store.edit('items')" in by_name(run(shared(threads, before=put(items=list))))["changes"].message
+
+
+def test_a_value_that_cannot_be_unpickled_is_not_a_missing_key():
+    class Broken:
+        def __reduce__(self):
+            return {}.__getitem__, ("missing",)
+
+    result = by_name(
+        run(shared(px.Direct("reads", lambda ctx: root(ctx).get("value")), before=put(value=Broken)))
+    )
+    assert "'value' cannot be unpickled" in result["reads"].message
+
+
+def test_a_fork_of_a_dead_editor_does_not_hold_its_key():
+    def dies(ctx):
+        with root(ctx).edit("items"):
+            if not os.fork():
+                hang()
+            segfault()
+
+    report = run(shared(dies, adds("items", 1), before=put(items=list), after=expect(items=[1])), processes=1)
+    assert statuses(report)["check"] == "passed"
+
+
+def test_an_isolated_fixture_may_hold_what_cannot_be_pickled():
+    def uses(ctx):
+        assert not ctx.lookup("handle").locked()
+
+    def isolated(*steps):
+        fixture = px.Fixture("f", steps, resource=lambda: nullcontext(threading.Lock()), key="handle")
+        return px.Sequential("root", [px.Isolated("apart", fixture)])
+
+    assert_passed(run(isolated(uses)))
+    holder = px.Container(
+        "c", [segfault], before=put(lock=threading.Lock), after=lambda ctx: ctx.store["lock"]
+    )
+    assert [test.name for test in run(px.Isolated("apart", holder)).tests] == ["segfault"]

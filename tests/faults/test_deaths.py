@@ -243,3 +243,17 @@ def test_the_loss_of_the_keeper_ends_the_run_as_a_failure(project):
     outcome = project.run("def kills(): os.kill(os.getppid(), signal.SIGKILL); hang()\nruns(suite(kills))")
     assert outcome.code == 1
     assert outcome.failed() == {"kills", "next"}
+
+
+def test_a_crash_of_a_tests_own_child_is_not_shown_for_a_later_death(project):
+    outcome = project.run(
+        """
+        def has_a_child():
+            if not os.fork():
+                faulty.segfault()
+            os.wait()
+        def exits(): os._exit(3)
+        runs(suite(has_a_child, exits))
+        """
+    )
+    assert outcome.failed() == {"exits"} and "has_a_child" not in outcome["exits"].get("traceback", "")

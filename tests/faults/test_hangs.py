@@ -187,6 +187,25 @@ def test_a_server_that_before_started_outlives_a_crash_until_after_stops_it(proj
     assert [attempt["status"] for attempt in outcome["stop"]["attempts"]] == ["passed"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--isolate"]])
+def test_the_run_does_not_wait_for_what_multiprocessing_would_join(project, flags):
+    outcome = project.run(
+        """
+        import multiprocessing
+        forking = multiprocessing.get_context("fork")
+        def leaks(): forking.Process(target=hang, name="straggler").start()
+        def floods():
+            sys.queue = forking.Queue()
+            sys.queue.put(bytes(2**20))
+        runs(suite(leaks, floods))
+        """,
+        "--grace=0.1",
+        *flags,
+    )
+    [warning] = outcome.report["warnings"]
+    assert outcome.code == 0 and "straggler" in warning
+
+
 def test_a_leaked_thread_is_named_and_an_idle_executor_is_no_leak(project):
     outcome = project.run(
         """
