@@ -55,7 +55,7 @@ def prepare(frame: Frame) -> None:
         if each.stopped:
             return
         each.set_up_died = False
-        each.scope.store.drop_lost()
+        each.scope.store.replica.drop_lost()
         if _run_again(each, 0) is not PASSED:
             _block(each)
 

@@ -100,11 +100,11 @@ class Scope:
         """Let other processes use the chain. A fork has our values already, however large."""
         for scope in self.chain():
             if "store" in vars(scope) and not (by_fork and scope.shared):
-                scope.store.look_again()
+                scope.store.replica.look_again()
         self.stores.touched.save_new()
         for scope in self.chain():
             if not by_fork and "store" in vars(scope):
-                scope.store.publish()
+                scope.store.replica.publish()
             was_shared, scope.shared = scope.shared, True
             if not was_shared and "store" in vars(scope):
                 scope.store.hand_over()
@@ -124,7 +124,8 @@ class Scope:
         store = vars(self).get("store")
         self.has_ended = True
         table = self.stores.table
-        if table is not None and (self.shared or (store is not None and store.has_saved)) and table.in_use:
+        is_known = self.shared or (store is not None and store.replica.has_saved)
+        if table is not None and is_known and table.in_use:
             self.stores.ended.append(self.id)
             # What was only saved as a precaution is small, and can go with the next write.
             if self.shared or len(self.stores.ended) > _MAX_ENDED:
