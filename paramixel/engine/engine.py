@@ -156,6 +156,8 @@ class Engine:
         if node is None:
             node = self._aggregator.start(path, time, worker.number, worker.pid)
             node.origin = origin
+            if node.is_rebuild():
+                self._dispatcher.locks.rebuilding.add(path)
             self._limits.started(node, self._now)
         elif node.result.leaf and not node.placed:
             node.result.started, node.result.worker, node.result.pid = time, worker.number, worker.pid
@@ -168,8 +170,11 @@ class Engine:
     def _finish(self, node: Node, status: Status, time: float, fields: events.Fields | None) -> None:
         self._aggregator.finish(node, status, time, fields)
         self._limits.finished(node)
-        if self._dispatcher.locks.held:
-            self._dispatcher.locks.release_within(node.path)
+        locks = self._dispatcher.locks
+        if locks.rebuilding:
+            locks.rebuilding.discard(node.path)
+        if locks.held:
+            locks.release_within(node.path)
 
     def _finish_in(
         self, worker: WorkerState, node: Node, status: Status, time: float, fields: events.Fields | None

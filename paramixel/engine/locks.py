@@ -20,6 +20,8 @@ class Waiter:
 class Locks:
     def __init__(self) -> None:
         self.held: dict[Path, str] = {}
+        self.rebuilding: set[Path] = set()
+        """The hooks that run again after a crash. The holders in their Container wait for them."""
         self._holders: Counter[str] = Counter()
         self._waiters: dict[str, deque[Waiter]] = {}
         self._slots: dict[str, int] = {}
@@ -27,7 +29,14 @@ class Locks:
         """For each holder, the locks that nodes inside it wait for. It cannot finish before they do."""
 
     def holders_above(self, path: Path) -> list[Path]:
-        return [holder for holder in self.held if path[: len(holder)] == holder]
+        """Those that cannot finish before this node does."""
+        holders = [holder for holder in self.held if _contains(holder, path)]
+        for hook in self.rebuilding:
+            if _contains(hook, path):
+                holders += [
+                    each for each in self.held if _contains(hook[:-1], each) and not _contains(hook, each)
+                ]
+        return list(dict.fromkeys(holders))
 
     def try_acquire(self, path: Path, lock: str, slots: int) -> bool:
         self._slots[lock] = slots
@@ -57,7 +66,7 @@ class Locks:
 
     def release_within(self, path: Path) -> None:
         """Free what this finished node held, and any lock taken for a child that never ran."""
-        for holder in [holder for holder in self.held if holder[: len(path)] == path]:
+        for holder in [holder for holder in self.held if _contains(path, holder)]:
             lock = self.held.pop(holder)
             self._holders[lock] -= 1
             del self._wanted_below[holder]
@@ -79,7 +88,7 @@ class Locks:
 
     def wanted_within(self, path: Path) -> set[str]:
         queues = self._waiters.items()
-        return {lock for lock, queue in queues if any(each.path[: len(path)] == path for each in queue)}
+        return {lock for lock, queue in queues if any(_contains(path, each.path) for each in queue)}
 
     def _count(self, waiter: Waiter, change: int) -> list[Path]:
         holders = [holder for holder in self.holders_above(waiter.path) if holder != waiter.path]
@@ -99,3 +108,7 @@ class Locks:
             if not freed:
                 return stuck
             stuck -= freed
+
+
+def _contains(outer: Path, inner: Path) -> bool:
+    return inner[: len(outer)] == outer

@@ -182,3 +182,12 @@ def test_the_death_of_the_process_that_forks_inheriting_workers_ends_their_paral
     assert [statuses(report)[name] for name in ("kills_its_parent", "unstarted")] == ["failed", "skipped"]
     assert log.lines() == ["+root", "next", "-root"]
     assert "inherit=True" in report.errors[0]
+
+
+def test_set_up_that_is_rebuilt_may_take_the_lock_that_the_crashed_test_holds(log):
+    def locked(action):
+        return px.Exclusive("locked", action, lock="database")
+
+    steps = px.Sequential("steps", [segfault, log.step("next")], dependent=False)
+    run(px.Container("root", [locked(steps)], before=locked(log.step("+")), after=locked(log.step("-"))))
+    assert log.lines() == ["+", "-", "+", "next", "-"]
