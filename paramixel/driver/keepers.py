@@ -113,7 +113,7 @@ def spawn(brief: Brief, path: list[str] | None = None, directory: str | None = N
 
 
 def _new_store() -> StoreAddress:
-    return StoreAddress(linux.socket_address(f"paramixel-{os.urandom(12).hex()}"), os.urandom(32))
+    return StoreAddress(linux.new_socket_address(), os.urandom(32))
 
 
 def _reap(pid: int) -> None:

@@ -19,7 +19,7 @@ class Commons:
 
     def __init__(self) -> None:
         self.flags = mmap.mmap(-1, 2)
-        self.manager_address = linux.socket_address(f"paramixel-{os.urandom(12).hex()}")
+        self.manager_address = linux.new_socket_address()
         self.manager_key = os.urandom(32)
         self.manager_wanted, want = os.pipe()
         self.want_manager = out_of_the_way(want)

@@ -56,8 +56,9 @@ def discard_range(file: int, start: int, length: int) -> None:
         libc().fallocate(file, _PUNCH_HOLE_AND_KEEP_SIZE, c_int64(start), c_int64(length))
 
 
-def socket_address(name: str) -> str:
+def new_socket_address() -> str:
     """A local address that stays short whatever TMPDIR is."""
+    name = f"paramixel-{os.urandom(12).hex()}"
     return f"\0{name}" if ON_LINUX else f"/tmp/{name}"
 
 

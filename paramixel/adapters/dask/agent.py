@@ -150,7 +150,7 @@ class Agent:
 
     def _listen(self, *, is_store: bool) -> str:
         """On a local socket, as the Store's manager does at home."""
-        address = linux.socket_address(f"paramixel-{os.urandom(12).hex()}")
+        address = linux.new_socket_address()
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(address)
         listener.listen()

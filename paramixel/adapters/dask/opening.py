@@ -16,9 +16,8 @@ from paramixel.adapters.dask.site import DaskSite
 from paramixel.adapters.dask.trial import TRIAL, TrialHooks
 from paramixel.driver import keepers
 from paramixel.model.errors import ConfigurationException
-from paramixel.model.events import Ask, Exited, Problem, Ready, Reply, Shutdown
+from paramixel.model.events import NOBODY, Ask, Exited, Problem, Ready, Reply, Shutdown
 from paramixel.process.clock import clock
-from paramixel.process.keeper import NOBODY
 from paramixel.process.polling import wait
 from paramixel.worker.spec import WorkerSpec
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from paramixel.adapters.dask import messages
 from paramixel.adapters.dask.trial import TRIAL
-from paramixel.model.events import Exited, Problem
+from paramixel.model.events import NOBODY, Exited, Problem
 from paramixel.model.result import MACHINE_LOST
-from paramixel.process.keeper import NOBODY
 
 if TYPE_CHECKING:
     from paramixel.adapters.dask.cluster import Cluster
