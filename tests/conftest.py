@@ -1,8 +1,8 @@
 import os
 
-import psutil
 import pytest
 
+from paramixel.process.children import descendants, has_children
 from tests.helpers import Log
 
 
@@ -26,9 +26,14 @@ def _plain_environment(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+def _descendants():
+    # Listing them reads every process on the machine, which takes longer than most tests.
+    return set(descendants() if has_children() else ())
+
+
 @pytest.fixture(autouse=True)
 def _no_process_is_left():
-    before = set(psutil.Process().children(recursive=True))
+    before = _descendants()
     yield
-    left = set(psutil.Process().children(recursive=True)) - before
+    left = _descendants() - before
     assert not [process.cmdline() for process in left if "resource_tracker" not in str(process.cmdline())]
