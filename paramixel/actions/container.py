@@ -64,6 +64,7 @@ class Container(Composite):
             before=first,
             after=last,
             policy=policy,
+            dependent=policy.dependent,
         )
 
     @property

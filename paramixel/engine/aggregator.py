@@ -171,6 +171,7 @@ def _new_result(action: Action, id: str, above: Result, parent: Action, slot: in
     result = Result(action.name, id, action.result_kind, above)
     if not action.always_leaf and not action.is_leaf():
         result.leaf = False
+        result.dependent = action.dependent
     role = "body" if slot is None else parent.role_at(slot)
     if role != "body":
         result.role = role

@@ -64,6 +64,8 @@ class Action:
     always_leaf = False
     """Whether every instance of the class is a leaf with a sound name, and so needs no checking."""
     wants_isolation = False
+    dependent = False
+    """Whether each of its children counts on those before it."""
     absorbs_failures = True
     """Whether it can pass although a child failed."""
     resumes_after_crash = False

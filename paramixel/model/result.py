@@ -39,6 +39,8 @@ class Result:
     role: Role = "body"
     leaf = True
     """False for a composite, even an empty one."""
+    dependent = False
+    """Whether each of its children counts on those before it."""
     started = 0.0
     """Seconds since the run began."""
     duration = 0.0
