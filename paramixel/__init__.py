@@ -68,8 +68,9 @@ if TYPE_CHECKING:
     from paramixel.model.status import Status as Status
     from paramixel.model.store import Store as Store
     from paramixel.runner import Runner as Runner
+    from paramixel.support.backoff import Backoff as Backoff
     from paramixel.support.cleanup import Cleanup as Cleanup
-    from paramixel.support.retry import Backoff as Backoff, Retry as Retry
+    from paramixel.support.retry import Retry as Retry
 
 # Names load on first use: the command line and the pytest plugin import this package on every start.
 _HOMES = {
@@ -117,8 +118,9 @@ _HOMES = {
     "model.status": ("Status",),
     "model.store": ("Store",),
     "runner": ("Runner",),
+    "support.backoff": ("Backoff",),
     "support.cleanup": ("Cleanup",),
-    "support.retry": ("Backoff", "Retry"),
+    "support.retry": ("Retry",),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

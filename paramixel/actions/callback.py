@@ -32,7 +32,7 @@ def invoke(frame: Frame, callback: Callable[..., object]) -> object:
 def holds(frame: Frame, predicate: Predicate) -> bool:
     """Whatever it raises is a failure: a skip would hide the failed iterations before it."""
     try:
-        return frame.call(bool, invoke(frame, predicate))
+        return frame.within_timeout(lambda: frame.call(bool, invoke(frame, predicate)))
     except (SkipException, AbortedException) as error:
         raise FailException(f"the predicate raised {error!r}") from error
 

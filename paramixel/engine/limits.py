@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class _Clock:
+    is_for_own_work = False
+
     def __init__(self, node: Node, seconds: float, now: float) -> None:
         self.node = node
         self.seconds = seconds
@@ -42,6 +44,14 @@ class Limits:
             seconds = self._teardown_limit(node, seconds)
         if seconds:
             self._clocks[node.path] = _Clock(node, seconds, time)
+
+    def time_own_work(self, node: Node, begins: bool, time: float) -> None:
+        clock = self._clocks.get(node.path)
+        if begins and clock is None and self._timeout:
+            clock = self._clocks[node.path] = _Clock(node, self._timeout, time)
+            clock.is_for_own_work = True
+        elif not begins and clock is not None and clock.is_for_own_work:
+            del self._clocks[node.path]
 
     def finished(self, node: Node) -> None:
         if self._clocks:

@@ -127,6 +127,13 @@ class Stepped(Record):
     times: list[float]
 
 
+class Timed(Record):
+    """A composite begins or ends work of its own that has the time limit of a leaf."""
+
+    path: Path
+    begins: bool
+
+
 class Retried(Record):
     """A try failed, and the next has started."""
 

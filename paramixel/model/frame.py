@@ -53,6 +53,9 @@ class Frame(Protocol):
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Call users' code. Only inside this call can a time limit or Ctrl-C raise."""
 
+    def within_timeout(self, work: Callable[[], T]) -> T:
+        """Give some of a composite's own work the time limit that a leaf has."""
+
     def run(self, slot: int, *, scoped: bool = False) -> Status:
         """Run a child, in a new context if `scoped`. It joins this node's aggregate."""
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from paramixel.model import checks
 from paramixel.model.errors import AbortedException, PolicyException, SkipException
-from paramixel.support.backoff import Backoff as Backoff, Delay
+from paramixel.support.backoff import Backoff, Delay
 
 T = TypeVar("T")
 RetryOn = type[Exception] | tuple[type[Exception], ...] | Callable[[Exception], object]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from paramixel.model.action import Action, Path
 from paramixel.model.context import Context
 from paramixel.model.errors import Interrupted, LostException, OutcomeException
-from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped
+from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped, Timed
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
@@ -100,6 +100,17 @@ class Frame(Position):
             in_threads[thread] = outer
             if self.worker.stray:
                 _leave_stray_process()
+
+    def within_timeout(self, work: Callable[[], T]) -> T:
+        if not self.configuration.timeout:
+            return work()
+        self._before_composite_calls()  # The rebuilding of set-up is not to be timed.
+        stops.ready_for_limits(self.worker)
+        self.worker.journal.send(Timed(self.path, True))
+        try:
+            return work()
+        finally:
+            self.worker.journal.send(Timed(self.path, False))
 
     def _before_composite_calls(self) -> None:
         if (self.worker.resuming or self.worker.spent) and not self.leaf:
@@ -279,7 +290,7 @@ class Frame(Position):
         status: Status | None
         stdout, stderr = sys.stdout, sys.stderr
         try:
-            if limit and not worker.own_threads:
+            if limit:
                 stops.ready_for_limits(worker)
             if self.progress is not None and not action.resumes_after_crash and self.progress.unfinished:
                 status = resuming.finish_without_reentering(self, self.progress)

@@ -61,7 +61,7 @@ def pass_on(worker: Worker, number: int) -> None:
 
 def ready_for_limits(worker: Worker) -> None:
     """Keep a sleeping thread that takes our signal when a test has blocked it, and so get its stack."""
-    if worker.files is None:
+    if worker.files is None or worker.own_threads:
         return
     asleep = _thread.allocate_lock()
     asleep.acquire()

@@ -86,7 +86,10 @@ def random_tree(random, deeds, depth=4, hook_deeds=None):
         if kind in ("sequential", "parallel", "container"):
             made["children"] = [node(levels - 1) for _ in range(random.randint(1, 3))]
             for role in ("before", "after"):
-                made[role] = leaf(f"{role[0]}{number}", hook_deeds or deeds, 1)
+                hook = made[role] = leaf(f"{role[0]}{number}", hook_deeds or deeds, 1)
+                if random.random() < 0.3:
+                    around = random.choice(["repeat", "timeout"])
+                    made[role] = {"kind": around, "name": f"{role}-{around}", "body": hook, "times": 1}
             return made
         iterations = random.randint(1, 3)
         return made | {

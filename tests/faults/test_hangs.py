@@ -134,6 +134,21 @@ def test_the_first_signal_cancels_in_good_order(project, number, send, mode):
     assert "in step" in outcome["a test"]["traceback"]
 
 
+@pytest.mark.parametrize("stuck", ["hang", "faulty.hold_gil"])
+def test_the_time_limit_covers_each_call_of_a_predicate_and_no_delay(project, stuck):
+    outcome = project.run(
+        f"""
+        def polls(): {stuck}()
+        delayed = px.Loop("delayed", passes, max_iterations=2, until=lambda: log.count("x") == 2, delay=1.5)
+        runs(px.Parallel("all", [px.Conditional("stuck", passes, condition=polls), delayed]))
+        """,
+        "--timeout=1",
+        "--grace=0.1",
+    )
+    assert (outcome["stuck"]["status"], outcome["delayed"]["status"]) == ("failed", "passed")
+    assert outcome["stuck"]["timed_out"] and "in polls" in outcome["stuck"]["traceback"]
+
+
 def test_a_predicate_that_is_cancelled_is_aborted(project):
     project.write("runs(px.Conditional('waits', passes, condition=lambda: log.add('asked') or hang()))")
     process = project.start()
