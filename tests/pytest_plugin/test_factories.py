@@ -46,6 +46,14 @@ def test_a_factory_is_an_item_that_shows_each_outcome(suite, flags):
     assert suite.log.lines() == ["decodes"]
 
 
+def test_factories_start_by_priority_and_then_by_name(suite):
+    factory = "@px.action_factory\n{2}\ndef {0}(): return px.Direct('{1}', lambda: log('{1}'))\n"
+    factories = [("one", "c", ""), ("two", "b", ""), ("three", "z", "@px.priority(1)"), ("four", "a", "")]
+    suite.write(test_a="import paramixel as px\n" + "".join(factory.format(*each) for each in factories))
+    assert suite.run(processes=1).code == 0
+    assert suite.log.lines() == ["z", "a", "b", "c"]
+
+
 def test_a_factory_is_selected_by_its_node_id_or_tag(suite):
     suite.write(test_a=FACTORIES)
     assert suite.serial("test_a.py::Shop.build").counts == {"passed": 1}

@@ -245,6 +245,7 @@ def test_a_time_limit_fails_one_test_and_teardown_runs(suite, flags):
     }
     assert bad == {"test_call", "test_teardown", "test_setup", "test_xfail", "test_it"}
     assert "PASSED test_a.py::test_fine" in outcome
+    assert "paramixel/worker" not in outcome
     assert suite.log.lines() == [
         "test_call",
         "test_teardown",

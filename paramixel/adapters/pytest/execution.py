@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import traceback
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,6 @@ from paramixel.adapters.pytest.last_word import LastWord
 from paramixel.adapters.pytest.private import plugins, set_up
 from paramixel.adapters.pytest.private.shortcuts import Locator
 from paramixel.adapters.pytest.records import STOP
-from paramixel.adapters.pytest.rehearsal import Rehearsal
 from paramixel.adapters.pytest.succession import Succession
 from paramixel.adapters.pytest.verdict import described, verdict
 from paramixel.model.errors import Interrupted
@@ -21,6 +19,7 @@ from paramixel.model.status import ABORTED, FAILED, PASSED, Status, worse
 
 if TYPE_CHECKING:
     from paramixel.adapters.pytest.capture import Capture
+    from paramixel.adapters.pytest.isolation import IsolatingExecution
     from paramixel.adapters.pytest.recorder import Recorder
     from paramixel.worker.frame import Frame
     from paramixel.worker.state import Worker
@@ -46,7 +45,6 @@ class Execution:
         self._session = session
         self._succession = Succession(groups)
         self._locator = Locator()
-        self._located: set[str] = set()
         self._recorder = recorder
         self._capture = capture
         self.latest = ""
@@ -54,43 +52,11 @@ class Execution:
         session.config.pluginmanager.register(self._interrupts)
         self._last_word = LastWord()
         recorder.on_failure = self._keep_failure
-        self._rehearsal = Rehearsal(session, (recorder, self._interrupts))
 
     def run(self, frame: Frame, id: str) -> Status:
         item, nextitem = self._begin(frame, id)
         self._locator.locate(item)
         return self._run(frame, item, nextitem)
-
-    def run_isolated(self, frame: Frame, id: str) -> Status:
-        """What it shares with other tests is set up and torn down here, and the rest in a fork."""
-        self._interrupts.frame = frame
-        self._rehearsal.before_fork()
-        if id not in self._located:
-            # In one go: after a fork, each page that it writes to costs a fault.
-            self._located = set(self._succession.group_with(id))
-            for each in self._located:
-                self._locator.locate(self.items[each])
-        item, nextitem = self._begin(frame, id)
-        try:
-            definitions = frame.call(self._set_up_shared, item)
-        except Interrupted:
-            self._interrupts.retire()
-            raise
-        worker = os.getpid()
-
-        def in_its_process() -> Status:
-            if os.getpid() == worker:
-                return self._run(frame, item, nextitem)
-            set_up.disown(self._session, definitions)
-            return self._run(frame, item, None)
-
-        try:
-            status = frame.fork(in_its_process) or PASSED
-        finally:
-            self._interrupts.shared_error = None
-        if nextitem is None or set_up.reaches_beyond(nextitem):
-            status = self._tear_down_shared(frame, item, nextitem, status)
-        return status
 
     def finish(self) -> None:
         if self.latest:
@@ -145,35 +111,6 @@ class Execution:
         self.worker.stop_early()
         return status
 
-    def _set_up_shared(self, item: pytest.Item) -> list[object]:
-        if not set_up.is_shared(item) or set_up.will_not_run(item):
-            return []
-        try:
-            with plugins.recording_warnings(item), plugins.recording_set_up_logs(item):
-                return set_up.wider_scopes(item)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            self._interrupts.shared_error = error
-            return []
-
-    def _tear_down_shared(
-        self, frame: Frame, item: pytest.Item, nextitem: pytest.Item | None, status: Status
-    ) -> Status:
-        recorder = self._recorder
-        recorder.begin(item)
-        if status is FAILED:
-            self._last_word.add(frame, frame.noted("traceback") or frame.noted("message"))
-        try:
-            frame.call(self._tear_down, item, nextitem)
-        finally:
-            self._last_word.withdraw(frame)
-        if not recorder.notable:
-            return status
-        if earlier := frame.noted("attachment"):
-            frame.note(attachment=earlier + recorder.records)
-        return status if status is FAILED else verdict(frame, recorder)
-
     def _keep_failure(self, report: pytest.TestReport) -> None:
         if report.when != "teardown":
             self._last_word.add(self._interrupts.frame, described(report))
@@ -195,5 +132,5 @@ class Execution:
             item.ihook.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(item, call))
 
 
-current: Execution | None = None
+current: IsolatingExecution | None = None
 """Set in a worker."""

@@ -12,6 +12,7 @@ import pytest
 from paramixel.actions.parallel import Parallel
 from paramixel.actions.validation import check_tree
 from paramixel.adapters.pytest.private import output, set_up
+from paramixel.discovery.collection import _Child as Child
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.labels import relabelled
 from paramixel.listeners.details import details
@@ -156,11 +157,15 @@ def graft(items: dict[str, pytest.Item], *, strict: bool) -> tuple[dict[str, Fac
                     raise
     taken, uses = {UNNAMED_ROOT, *items}, dict[str, int]()
     factories, actions = {}, []
-    for item, action in sorted(built, key=lambda pair: -pair[0].factory.priority):
+    for item, action in sorted(built, key=lambda pair: _order(pair[0].factory, pair[1])):
         id = action.pinned_id or next_free(action.name, taken, uses)
         factories[id] = item
         actions.append(relabelled(action, id_segment=id, start_priority=item.factory.priority))
     return factories, actions
+
+
+def _order(factory: Factory, action: Action) -> tuple[object, ...]:
+    return Child(action, factory.module, factory.class_name, factory.priority).order()
 
 
 def _settings() -> Configuration:

@@ -97,7 +97,7 @@ def _fail(error: Interrupted, limit: float | None) -> NoReturn:
         entry = entry.tb_next
     error.__traceback__ = entry or error.__traceback__
     while entry is not None and entry.tb_next is not None:
-        if _module_of(entry.tb_next) == "paramixel.worker.life":
+        if _module_of(entry.tb_next) == "paramixel.worker.stops":
             entry.tb_next = None  # The signal handler.
         entry = entry.tb_next
     message = timed_out((), limit, 0.0).message if limit else str(error)

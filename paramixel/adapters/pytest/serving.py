@@ -15,6 +15,7 @@ import pytest
 from paramixel.adapters.pytest import execution
 from paramixel.adapters.pytest.capture import Capture
 from paramixel.adapters.pytest.invocation import Invocation, OwnSession
+from paramixel.adapters.pytest.isolation import IsolatingExecution
 from paramixel.adapters.pytest.private import junit, output, plugins, shortcuts
 from paramixel.adapters.pytest.recorder import Recorder
 from paramixel.adapters.pytest.tree import by_id
@@ -60,7 +61,7 @@ class Service:
         shortcuts.remember_hook_proxies(session)
         capture = self._settle_in(config) if has_own_process else None
         recorder = Recorder(session, is_sole_listener=has_own_process, junit_family=self._brief.junit_family)
-        execution.current = execution.Execution(session, worker, items, self._brief.groups, recorder, capture)
+        execution.current = IsolatingExecution(session, worker, items, self._brief.groups, recorder, capture)
         try:
             self._work()
             execution.current.finish()
