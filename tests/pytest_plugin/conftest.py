@@ -36,14 +36,19 @@ def wait_for(line):
 def segfault():
     ctypes.string_at(0)
 
-def hang():
-    log("reached", LOG + ".hangs")
+def note_hang(began):
+    # A teardown is also reached when the limit has cut the test short.
+    if began is None or time.monotonic() - began < LIMIT / 2:
+        log("reached", LOG + ".hangs")
+
+def hang(began=None):
+    note_hang(began)
     time.sleep(600)
 
-def hang_in_c():
+def hang_in_c(began=None):
     lock, mutex = ctypes.PyDLL(None).pthread_mutex_lock, ctypes.create_string_buffer(128)
     lock(mutex)
-    log("reached", LOG + ".hangs")
+    note_hang(began)
     lock(mutex)
 """
 PYTEST = (sys.executable, "-m", "pytest")
@@ -145,9 +150,9 @@ class Suite:
     def paramixel(self, *arguments):
         return self.command(*PARAMIXEL, *arguments)
 
-    def with_enough_time(self, run, hangs):
+    def with_enough_time(self, run, hangs, first=0.25):
         """`run(limit)`, and again with a longer one if a busy machine kept a test from reaching its hang."""
-        for limit in (0.25, 2, 8):
+        for limit in (first, 3, 12):
             for file in self.folder.glob("log*"):
                 file.unlink()
             self.environment["LIMIT"] = str(limit)

@@ -107,10 +107,12 @@ def test_a_failure_is_not_lost_when_its_teardown_then_crashes(suite, flags):
 
 @pytest.mark.parametrize("flags", [[], ["--isolate"]])
 def test_a_failure_is_not_lost_when_its_teardown_then_hangs(suite, flags):
-    test = "@pytest.fixture\ndef stuck():\n    yield; {}\ndef test_it(stuck): assert 2 + 2 == {}"
-    suite.write(test_a=test.format("hang()", 5), test_b=test.format("hang_in_c()", 6))
+    test = "@pytest.fixture\ndef stuck():\n    now = time.monotonic(); yield; {}(now)\ndef test_it(stuck): assert 2 + 2 == {}"
+    suite.write(test_a=test.format("hang", 5), test_b=test.format("hang_in_c", 6))
     outcome, _ = suite.with_enough_time(
-        lambda limit: suite.paramixel("run", "-n2", f"--timeout={limit}", "--grace=1", *flags), hangs=2
+        lambda limit: suite.paramixel("run", "-n2", f"--timeout={limit}", "--grace=1", *flags),
+        hangs=2,
+        first=1,
     )
     assert "assert (2 + 2) == 5" in outcome and "assert (2 + 2) == 6" in outcome
     assert outcome.output.count("in stuck") == 2
@@ -221,7 +223,7 @@ def test_a_time_limit_fails_one_test_and_teardown_runs(suite, flags):
                 open("log.tried", "w").close(); hang()
         @pytest.fixture
         def stuck(outer):
-            yield; hang()
+            now = time.monotonic(); yield; hang(now)
 
         def test_call(outer): hang()
         def test_teardown(stuck): pass

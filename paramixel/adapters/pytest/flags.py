@@ -12,7 +12,6 @@ import pytest
 
 from paramixel.adapters.pytest.invocation import Invocation, OwnSession
 from paramixel.adapters.pytest.plugin import FLAGS, OWN_SESSION, given_flags
-from paramixel.adapters.pytest.private import plugins
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.discovery.history import History
 from paramixel.model.configuration import Configuration
@@ -45,7 +44,6 @@ def load_settings(flags: dict[str, object]) -> Configuration:
 
 def take_over(config: pytest.Config, flags: dict[str, object]) -> None:
     """Before any conftest is imported."""
-    plugins.stop_rewriting_our_asserts(config)
     options = config.known_args_namespace
     settings = load_settings(flags)
     if settings.shard is not None:

@@ -63,6 +63,9 @@ def pytest_load_initial_conftests(
             each for each in known.file_or_dir if each not in values
         ]
     if flags and not early_config.pluginmanager.has_plugin(OWN_SESSION):
+        from paramixel.adapters.pytest.private.plugins import stop_rewriting_our_asserts
+
+        stop_rewriting_our_asserts(early_config)
         from paramixel.adapters.pytest.flags import take_over
 
         take_over(early_config, flags)
