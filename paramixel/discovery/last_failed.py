@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 
 from paramixel.actions.container import Container
-from paramixel.discovery.order import body_slots, is_dependent
+from paramixel.discovery.order import body_slots
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, root_id
 
@@ -22,7 +22,7 @@ def _needed(action: Action, id: str, failed: Set[str]) -> list[str]:
         return []
     ids, slots = child_ids(id, action), body_slots(action)
     found = {slot: needed for slot in slots if (needed := _needed(action.children[slot], ids[slot], failed))}
-    if not found or not is_dependent(action):
+    if not found or not action.dependent:
         return [each for needed in found.values() for each in needed]
     if isinstance(action, Container) and action.policy.shuffle and len(slots) > 1:
         return [id]  # Any of the steps may have come first.

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 from paramixel.actions.base import Composite
 from paramixel.actions.container import Container
-from paramixel.discovery.labels import relabelled as relabelled, with_segment
+from paramixel.discovery.labels import with_segment
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, id_prefix, root_id
 

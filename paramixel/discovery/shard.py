@@ -17,7 +17,7 @@ from paramixel.actions.loops import Loop, Repeat
 from paramixel.actions.parallel import Group, Parallel
 from paramixel.actions.sequential import Sequential
 from paramixel.actions.wrappers import Conditional, Exclusive, Isolated, Timeout
-from paramixel.discovery.order import body_slots, is_dependent
+from paramixel.discovery.order import body_slots
 from paramixel.discovery.prune import prune_to_nodes
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
@@ -96,7 +96,7 @@ def _can_be_cut(action: Action) -> bool:
     # Not their subclasses: an adapter's, such as a unittest class, stay whole as they do on one machine.
     if type(action) not in (Sequential, Container, Fixture, Conditional, Exclusive, Isolated, Timeout):
         return False
-    return not is_dependent(action) or len(body_slots(action)) == 1
+    return not action.dependent or len(body_slots(action)) == 1
 
 
 def _pieces(node: _Node, share: float, ordered: bool = False) -> Iterator[_Piece]:

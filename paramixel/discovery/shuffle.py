@@ -9,7 +9,7 @@ from paramixel.actions.container import Container
 from paramixel.actions.parallel import Parallel
 from paramixel.actions.sequential import Sequential
 from paramixel.discovery.labels import with_segment
-from paramixel.discovery.order import body_slots, is_dependent
+from paramixel.discovery.order import body_slots
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, id_prefix, root_id
 from paramixel.support.collector import rare_garbage_collection
@@ -31,7 +31,7 @@ def _shuffled(action: Action, id: str, seed: int) -> Action:
     ids, children, slots = child_ids(id, action), list(action.children), body_slots(action)
     for slot in slots:
         children[slot] = _shuffled(children[slot], ids[slot], seed)
-    if not isinstance(action, Parallel | Sequential | Container) or is_dependent(action):
+    if not isinstance(action, Parallel | Sequential | Container) or action.dependent:
         return action.replace(children=tuple(children))
 
     def place(slot: int) -> tuple[int, bytes]:

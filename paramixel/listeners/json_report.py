@@ -71,6 +71,8 @@ def _fields(result: Result) -> str:
         text += ', "ran": false'
     if result.leaf == bool(result.children):
         text += f', "leaf": {json.dumps(result.leaf)}'
+    if result.dependent:
+        text += ', "dependent": true'
     if result.crash:
         text += f', "crash": {json.dumps(result.crash._asdict())}'
     values = _rare_values(result)

@@ -18,7 +18,7 @@ from paramixel.model.status import BY_RANK
 _NUMBER = (int, float)
 _NODE_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("name", "id", "kind", "role", "status", *TEXT_FIELDS), (str,)),
-    **dict.fromkeys(("counted", "ran", "leaf", *FLAGS), (bool,)),
+    **dict.fromkeys(("counted", "ran", "leaf", "dependent", *FLAGS), (bool,)),
     **dict.fromkeys(("started", "duration"), _NUMBER),
     **dict.fromkeys(("pid", "worker"), (int,)),
     **dict.fromkeys(("children", "attempts"), (list,)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from paramixel.listeners.text import safe_line
@@ -13,15 +14,34 @@ if TYPE_CHECKING:
     from paramixel.model.configuration import Configuration
     from paramixel.model.result import Result
 
+_MOST_STEPS = 8
+
 
 def rerun_command(result: Result, configuration: Configuration, encoding: str) -> str:
-    """For a hook, or an id that no command line can hold, it runs the nearest ancestor that will do."""
-    flags = "".join(f"{flag} " for flag in _flags(result, configuration))
-    while result.parent is not None:
-        if not result.in_hook and (argument := _quoted(result.id, encoding)):
-            return f"paramixel run {flags}{'-- ' * result.id.startswith('-')}{argument}"
-        result = result.parent
-    return ""
+    """It names the steps that the result counts on too.
+
+    For a hook, an id that no command line can hold, or too many steps, it names an ancestor instead.
+    """
+    flags = list(_flags(result, configuration))
+    ids: list[str] = []
+    while (parent := result.parent) is not None:
+        if not ids and not result.in_hook:
+            ids = [result.id]
+        if ids and parent.dependent:
+            ids = [*islice(_earlier_steps(result, parent), _MOST_STEPS), *ids]
+        if len(ids) > _MOST_STEPS or not all(_quoted(id, encoding) for id in ids):
+            ids = []
+        result = parent
+    if any(id.startswith("-") for id in ids):
+        flags.append("--")
+    return " ".join(["paramixel run", *flags, *(_quoted(id, encoding) for id in ids)]) if ids else ""
+
+
+def _earlier_steps(step: Result, sequence: Result) -> Iterator[str]:
+    """By the clock, since a Container may shuffle its steps."""
+    for other in sequence.children:
+        if other.role == "body" and other.ran and other.id != step.id and other.started <= step.started:
+            yield other.id
 
 
 def _flags(result: Result, configuration: Configuration) -> Iterator[str]:

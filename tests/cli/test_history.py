@@ -147,3 +147,13 @@ def test_bytecode_is_kept_in_the_cache_when_python_writes_none(project):
     assert "assert 2 == 1" in project.run("run", env=env, code=1).stdout
     saved.write_bytes(saved.read_bytes()[:-9])
     assert "assert 2 == 1" in project.run("run", env=env, code=1).stdout
+
+
+def test_the_rerun_command_of_a_step_runs_those_before_it(project):
+    project.factory(TREE, SWITCHED)
+    output = project.run("run", "--report", "out.json", env={"FAIL": "two"}, code=1).stdout
+    command = output.partition("rerun: paramixel ")[2].partition("\n")[0]
+    assert command in project.run("report", "out.json", code=1).stdout
+    project.take_log()
+    project.run(*command.split())
+    assert project.take_log() == ["one", "two"]

@@ -286,3 +286,13 @@ def test_definitions_are_named_but_their_values_are_not_shown():
 def test_a_crash_after_other_tests_in_its_process_gets_a_hint(pid, is_hinted):
     text = console(report_of(leaf("a", pid=pid), leaf("b", FAILED, **SEGFAULT, started=0.5)))
     assert ("run with --isolate" in text) == is_hinted
+
+
+@pytest.mark.parametrize(("count", "named"), [(7, "".join(f"s/{n} " for n in range(7)) + "s/p/b"), (8, "s")])
+def test_the_rerun_command_names_earlier_steps_or_else_their_sequence(count, named):
+    steps = [leaf(str(number), started=0.01) for number in range(count)]
+    failing = node("p", leaf("a"), leaf("b", FAILED))
+    sequence = node(
+        "s", leaf("up", role="before"), *steps, failing, leaf("z", SKIPPED, ran=False), dependent=True
+    )
+    assert f"rerun: paramixel run {named}\n" in console(report_of(sequence))
