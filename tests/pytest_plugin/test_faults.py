@@ -107,7 +107,12 @@ def test_a_failure_is_not_lost_when_its_teardown_then_crashes(suite, flags):
 
 @pytest.mark.parametrize("flags", [[], ["--isolate"]])
 def test_a_failure_is_not_lost_when_its_teardown_then_hangs(suite, flags):
-    test = "@pytest.fixture\ndef stuck():\n    now = time.monotonic(); yield; {}(now)\ndef test_it(stuck): assert 2 + 2 == {}"
+    test = """
+    @pytest.fixture
+    def stuck():
+        now = time.monotonic(); yield; {}(now)
+    def test_it(stuck): assert 2 + 2 == {}
+    """
     suite.write(test_a=test.format("hang", 5), test_b=test.format("hang_in_c", 6))
     outcome, _ = suite.with_enough_time(
         lambda limit: suite.paramixel("run", "-n2", f"--timeout={limit}", "--grace=1", *flags),

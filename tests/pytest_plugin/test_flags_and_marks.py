@@ -47,6 +47,23 @@ def test_plugins_can_add_to_the_worker_input(suite, start_method):
     assert suite.run("--start-method", start_method).code == 0
 
 
+@pytest.mark.parametrize("split", ["auto", "test"])
+def test_a_files_tail_does_not_wait_behind_a_slow_test(suite, split):
+    suite.write(test_a="def test_slow(): wait_for('tail')\ndef test_tail(): log('tail')")
+    assert suite.run(f"--split={split}").counts == {"passed": 2}
+
+
+def test_split_file_runs_a_file_in_order_in_one_worker(suite):
+    suite.write(
+        test_a="""
+        @pytest.mark.parametrize("n", range(4))
+        def test_it(n, worker_id): log(f"{worker_id} {n}"); time.sleep(0.3)
+        """
+    )
+    assert suite.run("--split=file").code == 0
+    assert suite.log.lines() == [f"gw0 {n}" for n in range(4)]
+
+
 def test_an_xdist_group_stays_in_one_worker(suite):
     tests = """
     @pytest.mark.xdist_group(name="db")

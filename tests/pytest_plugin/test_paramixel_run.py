@@ -214,7 +214,6 @@ def test_what_a_packages_load_tests_adds_is_run_once(suite, arguments):
         "check_more": CASE.format("More"),
     }
     suite.write(**{"lib/__init__": ""}, **{f"lib/old/{name}": text for name, text in files.items()})
-    suite.environment["PYTHONPATH"] = str(suite.folder)
     outcome, statuses = run(suite, *arguments)
     assert statuses == {
         "lib/old/test_plain.py::test_it": "passed",
