@@ -18,7 +18,7 @@ MAY_IMPORT = {
     "driver": "model actions engine process worker",
     "adapters.unittest": "model actions",
     "discovery": "model actions support listeners adapters.unittest",
-    "adapters.dask": "model actions engine process worker driver",
+    "adapters.dask": "model actions engine process worker driver discovery",
     "runner": "model actions support listeners engine process worker driver discovery adapters.dask",
     "supervision": "model listeners discovery runner",
     "adapters.pytest": "model actions support listeners process worker driver discovery runner supervision",

@@ -8,7 +8,7 @@ import re
 from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.sources import read
 
-_FILES = (
+SETTINGS_FILES = (
     "pytest.toml",
     ".pytest.toml",
     "pytest.ini",
@@ -32,7 +32,7 @@ def settings_files(targets: list[str]) -> list[str]:
     folder = os.path.commonpath(paths or [here])
     found: list[str] = []
     while True:
-        found += filter(os.path.isfile, (os.path.join(folder, name) for name in _FILES))
+        found += filter(os.path.isfile, (os.path.join(folder, name) for name in SETTINGS_FILES))
         if folder == os.path.dirname(folder) or (found and not folder.startswith(here + os.sep)):
             return found
         folder = os.path.dirname(folder)

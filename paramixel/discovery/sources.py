@@ -15,9 +15,9 @@ CONFTEST = "conftest.py"
 TESTS = "tests"
 """The usual folder. An installed package of this name is a packaging slip, and gives way to it."""
 
-_NEVER_SEARCHED = ("__pycache__", "node_modules", "site-packages")
+NEVER_SEARCHED = ("__pycache__", "node_modules", "site-packages")
 _BUILD_OUTPUT = ("build", "dist")
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _SIGNS_OF_TESTS = (b"load_tests", b"TestCase", b"action_factory", b"    def test")
 
 
@@ -72,7 +72,7 @@ def _search(
         return
     visited.add((status.st_dev, status.st_ino))
     is_output = os.path.basename(folder) in _BUILD_OUTPUT and INIT not in entries
-    if not is_target and (is_output or any(marker in entries for marker in _ENVIRONMENT_MARKERS)):
+    if not is_target and (is_output or any(marker in entries for marker in ENVIRONMENT_MARKERS)):
         return
     if CONFTEST in entries and entries[CONFTEST].is_file():
         conftests.append(entries[CONFTEST].path)
@@ -83,7 +83,7 @@ def _search(
         if not entry.is_dir():
             if is_test_file(name):
                 found.append(entry.path)
-        elif name not in _NEVER_SEARCHED and not name.endswith((".egg", ".egg-info")):
+        elif name not in NEVER_SEARCHED and not name.endswith((".egg", ".egg-info")):
             found += _search(entry.path, visited, conftests)
     if INIT in entries and (found or _may_hold_tests(entries[INIT].path)):
         yield entries[INIT].path

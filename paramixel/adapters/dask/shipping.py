@@ -12,6 +12,8 @@ from types import ModuleType
 
 import paramixel
 from paramixel.adapters.dask.messages import Shipment
+from paramixel.discovery.pytest_settings import SETTINGS_FILES
+from paramixel.discovery.sources import ENVIRONMENT_MARKERS, NEVER_SEARCHED, is_test_file
 from paramixel.model.errors import ConfigurationException
 
 MAX_DATA_FILE = 10 * 2**20
@@ -19,18 +21,8 @@ MAX_TOTAL = 100 * 2**20
 MAX_FILES = 20_000
 
 _CODE = (".py", ".so")
-_SETTINGS = (
-    "pyproject.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "setup.cfg",
-    "tox.ini",
-)
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
-_NEVER_SHIPPED = ("__pycache__", "node_modules", *_PACKAGE_FOLDERS)
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_NEVER_SHIPPED = (*NEVER_SEARCHED, *_PACKAGE_FOLDERS)
 _INSTALLED = {name: sysconfig.get_path(name) for name in ("purelib", "platlib", "stdlib")}
 _ON_EVERY_MACHINE = tuple(
     os.path.join(folder, "")
@@ -55,7 +47,7 @@ def gather() -> tuple[Shipment, list[str]]:
     for name, file in _local_modules():
         folder, file_name = os.path.split(file)
         is_package = file_name.startswith("__init__.")
-        holds_tests = file_name.startswith(("test", "conftest.")) or file_name.endswith("_test.py")
+        holds_tests = is_test_file(file_name) or file_name == "conftest.py"
         packer.add_file(file)
         packer.add_folder(folder, deep=is_package or "." in name or holds_tests)
         if is_package and "." not in name:
@@ -97,7 +89,7 @@ class _Packer:
 
     def add_importable(self, folder: str) -> None:
         """A test may import these only once it runs."""
-        for name in _SETTINGS:
+        for name in SETTINGS_FILES:
             self.add_file(os.path.join(folder, name))
         for entry in _visible(folder):
             if entry.name.endswith(_CODE):
@@ -114,7 +106,7 @@ class _Packer:
         for entry in _visible(folder):
             if not os.path.isdir(entry.path):
                 self.add_file(entry.path)
-            elif deep and not any(os.path.exists(f"{entry.path}/{name}") for name in _ENVIRONMENT_MARKERS):
+            elif deep and not any(os.path.exists(f"{entry.path}/{name}") for name in ENVIRONMENT_MARKERS):
                 self.add_folder(entry.path, deep=True, above=(*above, real))
 
     def add_file(self, path: str) -> None:
