@@ -23,7 +23,7 @@ from paramixel.model.report import Report
 from paramixel.model.result import Result
 from paramixel.process import native
 from paramixel.process.clock import clock
-from paramixel.support.collector import rare_garbage_collection
+from paramixel.support.garbage import rare_garbage_collection
 from paramixel.worker import coverage
 from paramixel.worker.spec import WorkerSpec
 

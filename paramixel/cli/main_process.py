@@ -19,7 +19,7 @@ from paramixel.process.linux import die_with_parent
 from paramixel.supervision.board import EXITING, FORWARDED, PREPARING, RUNNING, Board
 from paramixel.supervision.output import complain
 from paramixel.supervision.watch import SIGNALS
-from paramixel.support.collector import spare_all_objects
+from paramixel.support.garbage import spare_all_objects
 
 if TYPE_CHECKING:
     from paramixel.runner import Runner

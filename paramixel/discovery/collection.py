@@ -22,7 +22,7 @@ from paramixel.model.errors import SkipException, skip
 from paramixel.model.ids import UNNAMED_ROOT, next_free
 
 
-class _Child(NamedTuple):
+class Child(NamedTuple):
     action: Action
     module: str
     class_name: str = ""
@@ -43,7 +43,7 @@ class Collection:
         self._guard = guard
         self._loader = loader
         self._batches: list[list[Source]] = []
-        self._built: dict[object, _Child] = {}
+        self._built: dict[object, Child] = {}
         self._wanted: list[Finding] = []
         self._child_ids: dict[object, str] = {}
         self.has_deselected = False
@@ -57,7 +57,7 @@ class Collection:
         for finding in findings:
             name = finding.source.name
             if finding.skip_reason is not None and self._selector.accepts_origin(name, "", ()):
-                self._built[name] = _Child(_skipped(name, finding.skip_reason), name)
+                self._built[name] = Child(_skipped(name, finding.skip_reason), name)
             for factory in finding.factories:
                 if factory.function not in self._built:
                     self._build(factory)
@@ -67,7 +67,7 @@ class Collection:
         taken = {UNNAMED_ROOT}
         trees = unittest_trees(self._loader.findings.values(), self._split, taken)
         children = dict(self._built)
-        children.update(((name,), _Child(tree, name)) for name, tree in trees.items())
+        children.update(((name,), Child(tree, name)) for name, tree in trees.items())
         uses: dict[str, int] = {}
         actions = []
         for key, (action, _, _, priority) in sorted(children.items(), key=lambda item: item[1].order()):
@@ -101,7 +101,7 @@ class Collection:
         except SkipException as reason:
             action = _skipped(factory.name, str(reason))
         check_tree(action, levels_above=1)
-        self._built[factory.function] = _Child(action, factory.module, factory.class_name, factory.priority)
+        self._built[factory.function] = Child(action, factory.module, factory.class_name, factory.priority)
 
 
 def _skipped(name: str, reason: str) -> Action:

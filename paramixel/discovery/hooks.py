@@ -13,7 +13,7 @@ from paramixel.model.action import Action
 from paramixel.model.errors import ResolverException
 from paramixel.model.hooks import Worker, WorkerHooks
 from paramixel.model.ids import UNNAMED_ROOT
-from paramixel.support.collector import rare_garbage_collection
+from paramixel.support.garbage import rare_garbage_collection
 
 
 class DiscoveryHooks(WorkerHooks):

@@ -17,7 +17,7 @@ from paramixel.discovery.targets import Targets, default_target, not_found
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ResolverException
-from paramixel.support.collector import rare_garbage_collection
+from paramixel.support.garbage import rare_garbage_collection
 
 if TYPE_CHECKING:
     from os import PathLike

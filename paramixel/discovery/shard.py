@@ -22,7 +22,7 @@ from paramixel.discovery.prune import prune_to_nodes
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.ids import child_ids, root_id
-from paramixel.support.collector import rare_garbage_collection
+from paramixel.support.garbage import rare_garbage_collection
 
 _LEAST_MICROSECONDS = 100
 # The size, in fair shares, up to which a composite stays on one shard.

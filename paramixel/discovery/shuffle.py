@@ -12,7 +12,7 @@ from paramixel.discovery.labels import with_segment
 from paramixel.discovery.order import body_slots
 from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, id_prefix, root_id
-from paramixel.support.collector import rare_garbage_collection
+from paramixel.support.garbage import rare_garbage_collection
 
 
 @rare_garbage_collection()

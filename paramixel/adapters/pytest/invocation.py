@@ -11,7 +11,7 @@ import pytest
 from paramixel.adapters.pytest import plugin
 from paramixel.adapters.pytest.private import output, plugins, shortcuts
 from paramixel.discovery.errors import shown
-from paramixel.support.collector import rare_garbage_collection
+from paramixel.support.garbage import rare_garbage_collection
 
 _STAND_IN_MARKS = {
     "timeout": "timeout(seconds): the same as time_limit.",
