@@ -67,8 +67,9 @@ def test_the_engine_and_the_actions_touch_no_process():
     ] == []
 
 
-def test_pytests_private_api_is_used_in_one_file():
-    assert len({module for module, imported in imports() if imported.startswith("_pytest")}) == 1
+def test_pytests_private_api_is_used_in_one_package():
+    users = {module for module, imported in imports() if imported.startswith("_pytest")}
+    assert {module.rpartition(".")[0] for module in users} == {"paramixel.adapters.pytest.private"}
 
 
 def test_every_public_name_loads_and_is_known_to_type_checkers():

@@ -54,9 +54,9 @@ class Position:
         return None if frame.lineage is None else frame.lineage.teardown
 
     def in_hook(self) -> bool:
-        return any(
-            frame.role != "body" or (frame.lineage and frame.lineage.in_hook) for frame in self.upwards()
-        )
+        if self.role != "body":
+            return True
+        return self.parent.in_hook() if self.parent else self.lineage is not None and self.lineage.in_hook
 
     def may_absorb(self) -> bool:
         """Whether a failure of one of its children might not fail the run."""

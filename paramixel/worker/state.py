@@ -57,9 +57,6 @@ class Worker:
     paused = False
     """Whether it has lent its slot while futures are pending."""
     lenders = 0
-    isolated_test: Frame | None = None
-    """Set only in the fork that runs it."""
-    own_threads = 0
     waits = 0
     """How often it has waited for the parent, which stops a limit's clock."""
     calling: Frame | None = None
@@ -86,6 +83,9 @@ class Worker:
         self.thread_pools: dict[ThreadPool, Threads] = {}
         self.isolated: dict[int, Frame] = {}
         """The tests that forks of this worker are running, by process id."""
+        self.isolated_test: Frame | None = None
+        """Set only in the fork that runs it."""
+        self.own_threads = 0
         self.verdict_files: list[int] = []
         self.child_listing_cost = 0.0
 
