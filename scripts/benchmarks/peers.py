@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks import targets
 from benchmarks.counts import Counts
 from benchmarks.measuring import Bench, Trial
-from benchmarks.runners import Runner
+from benchmarks.runners import FORK_LOOP, Runner
 from benchmarks.table import seconds, speedup, table
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -42,7 +42,7 @@ def _rows(trials: Mapping[str, Trial]) -> Iterator[list[str]]:
         runner = trial.runner
         ratio = speedup(trial, fastest.seconds)[1] if fastest and trial.is_right else ""
         yield [
-            runner.name if runner.is_peer else f"Paramixel: {runner.name}",
+            runner.name if runner.is_peer or runner is FORK_LOOP else f"Paramixel: {runner.name}",
             seconds(trial),
             str(len(trial.seconds)),
             "the fastest peer" if trial is fastest else ratio,

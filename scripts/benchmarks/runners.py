@@ -42,6 +42,7 @@ UNITTEST = replace(ACTIONS, name="unittest", form="unittest")
 PLUGIN = Runner("plugin", PARAMIXEL, "pytest", "pytest --processes {n} tests", "--isolate")
 API = Runner("api", PARAMIXEL, "actions", "python {programs}/api.py {n}")
 ONE_PROCESS = replace(ACTIONS, name="actions-1", command="paramixel run -n 1")
+FORK_LOOP = Runner("fork-loop", PARAMIXEL, "pytest", "python {programs}/fork_loop.py {n}")
 
 XDIST = Runner(
     "xdist",
