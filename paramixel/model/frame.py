@@ -85,6 +85,12 @@ class Frame(Protocol):
     def note_exception(self, error: BaseException) -> Status:
         """Fill in the message, traceback and exception, and say which outcome `error` means."""
 
+    def keep_failure(self, failure: str) -> None:
+        """Have it shown with the crash, should the process die before `withdraw_failures`."""
+
+    def withdraw_failures(self) -> str:
+        """Returns what was kept."""
+
     def upcoming(self) -> Action | None:
         """The unit that this worker expects to run next. It may yet be given to another."""
 

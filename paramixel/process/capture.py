@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
-from os import SEEK_CUR, SEEK_END, SEEK_SET, dup2, ftruncate, lseek, pread
+from os import SEEK_CUR, SEEK_END, SEEK_SET, dup2, ftruncate, lseek, pread, write
 
 from paramixel.model.events import Fields
 from paramixel.process import linux
@@ -59,7 +59,7 @@ class CaptureFiles:
         """Shown above the stack if the process dies before the text has been replaced, as by ""."""
         ftruncate(self.stack, 0)
         if text:
-            os.write(self.stack, text.encode(errors="backslashreplace")[: KEPT // 2] + b"\0")
+            write(self.stack, text.encode(errors="backslashreplace")[: KEPT // 2] + b"\0")
 
     def has_stack(self) -> bool:
         size = lseek(self.stack, 0, SEEK_END)

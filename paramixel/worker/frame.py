@@ -15,7 +15,7 @@ from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped, Ti
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
-from paramixel.worker import aftermath, resuming, skipping, stops, verdict
+from paramixel.worker import aftermath, last_word, resuming, skipping, stops, verdict
 from paramixel.worker.position import Position
 from paramixel.worker.scope import Scope
 
@@ -42,6 +42,8 @@ class Frame(Position):
     """Whether its last `before` lacks its `after`. None until a `before` starts."""
     set_up_died = False
     needs_set_up = False
+    word = ""
+    """The failures that it has asked to keep."""
     extras = 0
     """How many slots past the declared ones it has used."""
 
@@ -135,6 +137,12 @@ class Frame(Position):
         with self.worker.uninterrupted():
             verdict.note_exception(self, error)
         return error.status if isinstance(error, OutcomeException) else FAILED
+
+    def keep_failure(self, failure: str) -> None:
+        last_word.add(self, failure)
+
+    def withdraw_failures(self) -> str:
+        return last_word.withdraw(self)
 
     # Its children.
 

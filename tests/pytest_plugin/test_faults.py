@@ -302,6 +302,7 @@ def test_a_signal_runs_the_teardown_and_writes_the_reports(suite, send, number):
     assert (outcome.code, outcome.counts) == (2, {"passed": 1})
     assert suite.log.lines()[2:] == ["row down", "session down"]
     assert suite.junit() == [("test_a", "test_first", [])]
+    assert "test_a.py::test_hangs was interrupted" in outcome and "in test_hangs" in outcome
 
 
 def test_no_worker_outlives_a_killed_run(suite):

@@ -32,6 +32,22 @@ def test_under_isolation_set_up_survives_a_crash(suite):
     assert suite.take_log() == ["up", "1", "3 False", "down"]
 
 
+@pytest.mark.parametrize("mode", [(), ("--isolate",)], ids=" ".join)
+def test_a_failure_is_shown_with_the_crash_that_follows_it(suite, mode):
+    suite.write("""
+        class A(unittest.TestCase):
+            def test_1(self):
+                self.addCleanup(crash)
+                self.assertEqual(4, 5)
+            def test_2(self): self.assertEqual(6, 7)
+            def test_3(self): crash()
+    """)
+    run = suite.run(*mode)
+    first, last = (run[f"test_it.A.test_{number}"]["traceback"] for number in (1, 3))
+    assert "4 != 5" in first and "Segmentation fault" in first
+    assert "!=" not in last
+
+
 def test_an_isolated_test_sees_nothing_of_another(suite):
     suite.write("""
         SEEN = []

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import pytest
 
 from paramixel.adapters.pytest.interrupts import Interrupts
-from paramixel.adapters.pytest.last_word import LastWord
 from paramixel.adapters.pytest.private import plugins, set_up
 from paramixel.adapters.pytest.private.shortcuts import Locator
 from paramixel.adapters.pytest.records import STOP
@@ -50,7 +49,6 @@ class Execution:
         self.latest = ""
         self._interrupts = Interrupts()
         session.config.pluginmanager.register(self._interrupts)
-        self._last_word = LastWord()
         recorder.on_failure = self._keep_failure
 
     def run(self, frame: Frame, id: str) -> Status:
@@ -92,7 +90,7 @@ class Execution:
         except BaseException:
             status = self._stop(frame, FAILED, "error", traceback.format_exc())
         if recorder.notable:
-            self._last_word.withdraw(frame)
+            self._withdraw_failures(frame)
         if session.shouldfail or session.shouldstop:
             how = "shouldfail" if session.shouldfail else "shouldstop"
             recorder.records.append((STOP, how, getattr(session, how), None))
@@ -113,7 +111,13 @@ class Execution:
 
     def _keep_failure(self, report: pytest.TestReport) -> None:
         if report.when != "teardown":
-            self._last_word.add(self._interrupts.frame, described(report))
+            self._interrupts.frame.keep_failure(described(report))
+
+    @staticmethod
+    def _withdraw_failures(frame: Frame) -> None:
+        """The process has lived through the teardown. An interrupted test has no report to show them."""
+        if (failures := frame.withdraw_failures()) and frame.interruption is not None:
+            frame.note(traceback=failures)
 
     def _tear_down_late(self, nextitem: pytest.Item | None) -> None:
         """For what the latest test left set up, in case the next one needed it."""

@@ -14,14 +14,17 @@ from paramixel.adapters.pytest.invocation import Invocation, OwnSession
 from paramixel.adapters.pytest.plugin import FLAGS, OWN_SESSION, given_flags
 from paramixel.adapters.pytest.xdist_names import XdistNames
 from paramixel.discovery.history import History
+from paramixel.listeners.text import safe_block, safe_line
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ParamixelException
 from paramixel.model.setting_sources import Source
+from paramixel.model.status import ABORTED
 from paramixel.process import native
 
 if TYPE_CHECKING:
     from paramixel.adapters.pytest.conductor import Conductor
     from paramixel.model.report import Report
+    from paramixel.model.result import Result
 
 _NEED_NO_WORKERS = {"shard", "shard_durations"}
 _ALSO_FROM_FILES = ("define",)
@@ -78,6 +81,7 @@ class _PluginSession(OwnSession):
         self._names = XdistNames(config, native.process_count(settings))
         self._order: dict[str, int] = {}
         self._footnote = ""
+        self._interrupted: list[Result] = []
 
     @pytest.hookimpl(specname="pytest_configure")
     def pytest_read_second_names(self, config: pytest.Config) -> None:
@@ -134,6 +138,7 @@ class _PluginSession(OwnSession):
                 )
                 replay.warning(session.config.hook, message, "")
         if report.signal is not None:
+            self._interrupted = [test for test in report.tests if test.status is ABORTED]
             raise session.Interrupted(f"stopped by {report.cancelled}")
         if replay.stop is not None:
             raise replay.stop
@@ -148,6 +153,9 @@ class _PluginSession(OwnSession):
         for category, reports in terminalreporter.stats.items():
             if category not in ("", "deselected"):
                 reports.sort(key=lambda report: self._order.get(report.nodeid, -1))
+        for test in self._interrupted:
+            terminalreporter.write_sep("_", f"{safe_line(test.id)} was interrupted")
+            terminalreporter.write_line(safe_block(test.traceback))
         if self._footnote and terminalreporter.verbosity > 0:
             terminalreporter.write_line(self._footnote)
         return (yield)

@@ -73,11 +73,11 @@ class IsolatingExecution(Execution):
         recorder = self._recorder
         recorder.begin(item)
         if status is FAILED:
-            self._last_word.add(frame, frame.noted("traceback") or frame.noted("message"))
+            frame.keep_failure(frame.noted("traceback") or frame.noted("message"))
         try:
             frame.call(self._tear_down, item, nextitem)
         finally:
-            self._last_word.withdraw(frame)
+            self._withdraw_failures(frame)
         if not recorder.notable:
             return status
         if earlier := frame.noted("attachment"):

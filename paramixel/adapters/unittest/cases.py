@@ -56,7 +56,12 @@ class Case(Action):
 
     def _run(self, frame: Frame) -> Status:
         outcome = Outcome()
-        frame.call(self._drive, outcome)
+        outcome.frame = frame
+        try:
+            frame.call(self._drive, outcome)
+        finally:
+            if outcome.problems:
+                frame.withdraw_failures()
         return outcome.conclude(frame)
 
     def _drive(self, outcome: Outcome) -> None:

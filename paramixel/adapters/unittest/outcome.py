@@ -33,6 +33,7 @@ class Outcome(TestResult):
     status: Status | None = None
     message = "the test reported no outcome"
     problems: tuple[Problem, ...] = ()
+    frame: Frame | None = None
 
     # Tests and suites look at what a TestResult usually has.
     failfast = buffer = tb_locals = shouldStop = _mirrorOutput = False
@@ -87,8 +88,11 @@ class Outcome(TestResult):
     def add(self, test: Any, error: object, *, is_assertion: bool = False) -> None:
         if not isinstance(error, BaseException):  # A `run` of the user's own can report anything.
             error = AssertionError(error)
-        (self.failures if is_assertion else self.errors).append((test, _summary(error)))
-        self.problems += (Problem(error, self.part_of(test), is_assertion),)
+        part, summary = self.part_of(test), _summary(error)
+        (self.failures if is_assertion else self.errors).append((test, summary))
+        self.problems += (Problem(error, part, is_assertion),)
+        if self.frame is not None:
+            self.frame.keep_failure(f"{part} {summary}".strip())
 
     def part_of(self, test: Any) -> str:
         return _subtest(test)
