@@ -18,7 +18,7 @@ TESTS = "tests"
 NEVER_SEARCHED = ("__pycache__", "node_modules", "site-packages")
 _BUILD_OUTPUT = ("build", "dist")
 ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-_SIGNS_OF_TESTS = (b"load_tests", b"TestCase", b"action_factory", b"    def test")
+_SIGNS_OF_TESTS = (b"load_tests", b"TestCase", b"action_factory")
 
 
 class Source(NamedTuple):
@@ -95,7 +95,7 @@ def _may_hold_tests(package_file: str) -> bool:
     files, seen = [package_file], {package_file}
     for file in files:  # Grows, as each `__init__.py` leads further down.
         text = read(file)
-        if any(word in text for word in _SIGNS_OF_TESTS):
+        if any(word in text for word in _SIGNS_OF_TESTS) or _has_test_methods(file, text):
             return True
         if os.path.basename(file) == INIT:
             folder = os.path.dirname(file)
@@ -105,6 +105,13 @@ def _may_hold_tests(package_file: str) -> bool:
                         seen.add(path)
                         files.append(path)
     return False
+
+
+def _has_test_methods(file: str, text: bytes) -> bool:
+    """A library's own `test_connection` is no reason to import it, which may need an optional package."""
+    if b"    def test" not in text:
+        return False
+    return "test" in os.path.basename(os.path.dirname(file)) or bool(re.search(rb"assert|Test|Case", text))
 
 
 def _files_below(folder: str, parts: list[str]) -> Iterator[str]:

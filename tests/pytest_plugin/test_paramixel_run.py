@@ -242,6 +242,53 @@ def test_a_case_that_load_tests_has_configured_is_run(suite):
     assert run(suite)[1]["test_old.py::Sized.test_it"] == "failed"
 
 
+@pytest.mark.parametrize("sizes", ["1, 2, 3", "[1], [2], [3]", "{'n': 1}, {'n': 2}, {'n': 3}"])
+def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, sizes):
+    suite.write(
+        test_a="def test_it(): pass",
+        test_old=f"""
+        import unittest
+        SIZES = {sizes}
+        class Sized(unittest.TestCase):
+            def __init__(self, name, size=SIZES[0]):
+                super().__init__(name); self.size, self.token = size, object()
+            def test_it(self): log(SIZES.index(self.size))
+        class Usual(Sized): pass
+        def load_tests(loader, tests, pattern):
+            return unittest.TestSuite([Usual("test_it"), *(Sized("test_it", n) for n in SIZES[1:])])
+        """,
+    )
+    assert suite.paramixel("run").code == 0
+    assert sorted(suite.log.lines()) == ["0", "0", "1", "2"]
+
+
+def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite):
+    files = {
+        "__init__": "from .test_unit import *\nfrom .cases import *",
+        "tests": "from .test_plain import *\ndef test_own(): pass",
+        "cases": CASE.format("Hidden"),
+        "test_unit": CASE.format("Unit"),
+        "test_plain": "@pytest.mark.parametrize('n', [1])\ndef test_it(n): pass",
+    }
+    suite.write(**{f"shop/{name}": text for name, text in files.items()})
+    assert set(run(suite)[1]) == {
+        "shop/__init__.py::Hidden::test_it",
+        "shop/tests.py::test_own",
+        "shop/test_unit.py::Unit::test_it",
+        "shop/test_plain.py::test_it[1]",
+    }
+
+
+@pytest.mark.parametrize("test", ["def test_it(): pass", CASE.format("Unit")])
+def test_a_library_is_not_imported_for_a_method_that_is_named_like_a_test(suite, test):
+    connection = "import an_optional_driver\nclass Connection:\n    def test_link(self): return True"
+    suite.write(test_a=test)
+    (suite.folder / "database").mkdir()
+    (suite.folder / "database/__init__.py").write_text("from .connection import Connection")
+    (suite.folder / "database/connection.py").write_text(connection)
+    assert list(run(suite)[1].values()) == ["passed"]
+
+
 def test_a_load_tests_that_fails_is_named(suite):
     suite.write(test_a="def test_it(): pass")
     suite.write(**{"old/__init__": "def load_tests(*arguments): 1 / 0"})

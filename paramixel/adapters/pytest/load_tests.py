@@ -6,6 +6,10 @@ import os
 import unittest
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
+from enum import Enum
+from numbers import Number
+from pathlib import PurePath
+from types import FunctionType
 from typing import Any
 
 import pytest
@@ -15,6 +19,7 @@ from paramixel.adapters.pytest.private import cases, output
 from paramixel.discovery.sources import INIT
 
 _PATTERN = "test*.py"
+_DEPTH_COMPARED = 4
 
 
 class LoadTests:
@@ -80,8 +85,20 @@ def _usual_tests(classes: list[Any]) -> unittest.TestSuite:
 
 
 def _identity(test: Any) -> object:
-    """A case that has been given attributes of its own is not the one that pytest makes."""
-    return test.id(), frozenset(vars(test))
+    """A case that has been given attributes or values of its own is not the one that pytest makes."""
+    own = {name: value for name, value in vars(test).items() if name != "_dt_globs"}  # A doctest's module.
+    return test.id(), _outline(own, _DEPTH_COMPARED)
+
+
+def _outline(value: object, depth: int) -> object:
+    """Plain data as it is. Of other objects only the type, since `__init__` may make each case new ones."""
+    if isinstance(value, str | bytes | Number | Enum | PurePath | type):
+        return type(value), value
+    if depth and isinstance(value, dict):
+        return frozenset((key, _outline(each, depth - 1)) for key, each in value.items())
+    if depth and isinstance(value, list | tuple | set | frozenset):
+        return tuple(_outline(each, depth - 1) for each in value)
+    return value.__code__ if isinstance(value, FunctionType) else type(value)
 
 
 def _cases(tests: Any) -> Iterator[Any]:

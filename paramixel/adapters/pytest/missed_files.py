@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Generator
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class MissedFiles:
     def pytest_collection(self, session: pytest.Session) -> None:
         config = session.config
         self._files = {file for each in config.args if os.path.isdir(each) for file in search_folder(each)}
+        self._added: set[Path] = set()
         # pytest keeps this list, and reads it for each folder.
         avoided = config.getini("norecursedirs")
         self._entered = {"build", "dist"} & set(avoided) if _ONLY_IN_THE_DEFAULT in avoided else set()
@@ -47,7 +49,26 @@ class MissedFiles:
         text, is_package = file_path.read_bytes(), file_path.name == INIT
         if _MAY_HOLD_TESTS.search(text) or (is_package and b"import" in text):
             found.append((PackageFile if is_package else pytest.Module).from_parent(parent, path=file_path))
+            self._added.add(file_path)
         return found
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if type(collector) in (pytest.Module, PackageFile) and collector.path in self._added:
+            report.result[:] = [node for node in report.result if not self._is_from_another_file(node)]
+        return report
+
+    def _is_from_another_file(self, node: pytest.Item | pytest.Collector) -> bool:
+        """As after `from .test_cart import *`. It runs as a test of the file that defines it."""
+        if not isinstance(node, pytest.Class | pytest.Function):
+            return False
+        members = getattr(sys.modules.get(getattr(node.obj, "__module__", "")), "__dict__", {})
+        file = members.get("__file__")
+        is_its_own = members.get(getattr(node, "originalname", node.name)) is node.obj
+        return is_its_own and file in self._files and file != str(node.path)
 
 
 class PackageFile(pytest.Module):
