@@ -21,7 +21,7 @@ class Locks:
     def __init__(self) -> None:
         self.held: dict[Path, str] = {}
         self.rebuilding: set[Path] = set()
-        """The hooks that run again after a crash. The holders in their Container wait for them."""
+        """The hooks that run again after a crash. The holders in their Container lend them their slots."""
         self._holders: Counter[str] = Counter()
         self._waiters: dict[str, deque[Waiter]] = {}
         self._slots: dict[str, int] = {}
@@ -30,19 +30,20 @@ class Locks:
 
     def holders_above(self, path: Path) -> list[Path]:
         """Those that cannot finish before this node does."""
-        holders = [holder for holder in self.held if _contains(holder, path)]
-        for hook in self.rebuilding:
-            if _contains(hook, path):
-                holders += [
-                    each for each in self.held if _contains(hook[:-1], each) and not _contains(hook, each)
-                ]
-        return list(dict.fromkeys(holders))
+        return [holder for holder in self.held if _contains(holder, path) or self._lends_to(holder, path)]
+
+    def _lends_to(self, holder: Path, path: Path) -> bool:
+        return any(
+            _contains(hook, path) and _contains(hook[:-1], holder) and not _contains(hook, holder)
+            for hook in self.rebuilding
+        )
 
     def try_acquire(self, path: Path, lock: str, slots: int) -> bool:
         self._slots[lock] = slots
-        if any(self.held[holder] == lock for holder in self.holders_above(path)):
+        above = [holder for holder in self.holders_above(path) if self.held[holder] == lock]
+        if any(_contains(holder, path) for holder in above):
             return True
-        if self._holders[lock] >= slots:
+        if self._holders[lock] - len(above) >= slots:
             return False
         self.held[path] = lock
         self._holders[lock] += 1
@@ -61,7 +62,10 @@ class Locks:
                 f"deadlock: waiting for the lock {waiter.lock!r} while holding {holding} "
                 f"would never end (locks involved: {involved})"
             )
-        self._waiters.setdefault(waiter.lock, deque()).append(waiter)
+        queue = self._waiters.setdefault(waiter.lock, deque())
+        # The others in the queue may be waiting for its lender.
+        is_borrower = any(self._lends_to(holder, waiter.path) for holder in holders)
+        queue.insert(0 if is_borrower else len(queue), waiter)
         return None
 
     def release_within(self, path: Path) -> None:

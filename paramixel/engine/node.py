@@ -23,6 +23,8 @@ class Node:
     crashes = 0
     """How often its worker died while it was the innermost node, and it went on regardless."""
     set_up = False
+    lost_its_place = False
+    """Whether its worker died inside a child that its own users' code, such as a predicate, was running."""
 
     def __init__(self, path: Path, action: Action, result: Result, parent: Node | None) -> None:
         self.path = path

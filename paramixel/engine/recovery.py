@@ -87,6 +87,8 @@ class Recovery:
         self._dispatcher.locks.dismiss(lambda waiter: waiter.path in worker.nodes, "its worker died")
         for node in worker.nodes.values():
             node.owner = None
+            if node.parent is not None and node.origin is not None and node.path[-1] in node.parent.placed:
+                node.parent.lost_its_place = True
         worker.nodes, worker.unit = {}, None
         self._casualties.append(casualty)
 
@@ -169,7 +171,8 @@ class Recovery:
                 self.close(child, FAILED, now, {"message": "it could not go on after a crash"})
             else:
                 self._close_what_cannot_resume(child, now)
-        if not (node.action.resumes_after_crash or node.unfinished or (node.result.leaf and not node.placed)):
+        resumes = node.action.resumes_after_crash and not node.lost_its_place
+        if not (resumes or node.unfinished or (node.result.leaf and not node.placed)):
             self.close(node, FAILED, now, {"message": "its worker died, and it cannot be entered again"})
 
     def close(self, node: Node, status: Status, now: float, fields: Fields | None = None) -> None:

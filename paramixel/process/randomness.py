@@ -58,9 +58,9 @@ class Generators:
         if self._numpy_state is None and (numpy := sys.modules.get("numpy.random")):
             bits = numpy.mtrand._rand._bit_generator
             if type(bits) is numpy.MT19937:  # The usual one, which is slow to seed.
-                bits.state = "MT19937", bits.random_raw(624), 624
+                numpy.set_state(("MT19937", bits.random_raw(624), 624))
             else:
-                bits.state = type(bits)(bits.random_raw(2)).state
+                numpy.set_state(type(bits)(bits.random_raw(2)).state)
         return self._random.getstate() if self._random and self._random_seeded else None
 
     def after_isolated_fork(self, state: Any) -> None:

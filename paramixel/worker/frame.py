@@ -300,7 +300,7 @@ class Frame(Position):
         try:
             if limit:
                 stops.ready_for_limits(worker)
-            if self.progress is not None and not action.resumes_after_crash and self.progress.unfinished:
+            if self.progress is not None and resuming.was_driven(action, self.progress):
                 status = resuming.finish_without_reentering(self, self.progress)
             elif leaf and (settings.isolate or action.wants_isolation) and not self.in_hook():
                 status = action.execute_isolated(self)

@@ -153,6 +153,7 @@ def fork_nursery(worker: Worker, units: dict[int, Action], scope: Scope) -> int:
                 os.close(descriptor)
             cradle = Cradle(lambda: worker.spec, lambda path: units.__getitem__, worker.commons, generators)
             cradle.ancestor, cradle.stores, cradle.spawned = worker, worker.stores, worker.spawned
+            worker.stores.spoiled = False  # What we have is the truth for these workers.
             worker.stores.inherited = {each.id: each for each in scope.chain()}
             Nursery(ours, cradle.live, worker.commons, worker.configuration.max_memory).serve()
         finally:

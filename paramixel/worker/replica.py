@@ -93,7 +93,10 @@ class Replica:
                 self.watch(key, entry)
         else:
             self._touch(key, entry)
-        self._scope.stores.touched.discard(self.entries.get(key))
+        touched, old = self._scope.stores.touched, self.entries.get(key)
+        if old is not None and entry is not None and old.value is entry.value:
+            touched.move(old, entry, lambda: self._save(key, entry))
+        touched.discard(old)
         if entry is None:
             self.entries.pop(key, None)
         else:

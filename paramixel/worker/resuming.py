@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from paramixel.model.action import child_at
+from paramixel.model.action import Action, child_at
 from paramixel.model.events import Progress
 from paramixel.model.status import FAILED, PASSED, Status
 from paramixel.model.stop import Stop
@@ -80,6 +80,12 @@ def _block(container: Frame) -> None:
     container.worker.stops.append(Stop(container.path, "skip", "its set-up could not be rebuilt", 0.0))
 
 
+def was_driven(action: Action, progress: Progress) -> bool:
+    """Whether users' code had started a child of this node that is still to be finished."""
+    declared = action.slot_count() if action.resumes_after_crash else 0
+    return any(slot >= declared for slot in progress.unfinished)
+
+
 def finish_without_reentering(frame: Frame, progress: Progress) -> Status:
     """Users' code was driving this node. What it had started goes on, but the node itself cannot."""
     from paramixel.process.serialization import loads
@@ -87,7 +93,8 @@ def finish_without_reentering(frame: Frame, progress: Progress) -> Status:
 
     known = {scope.id: scope for scope in frame.scope.chain()}
     for slot, started in progress.unfinished.items():
-        assert started.origin is not None
+        if started.origin is None:
+            continue
         scope = None
         for id in started.origin.scopes:
             if id not in known:

@@ -40,14 +40,12 @@ class Stores:
     @contextmanager
     def awaiting(self, node: Path) -> Iterator[None]:
         """Around a wait for that node, which would wait for ever for a key that we hold."""
-        held = list(self.editing.get(get_ident(), ()))
-        for store in held:
-            store.note_awaited(node)
+        earlier = [(store, store.note_awaited(node)) for store in self.editing.get(get_ident(), ())]
         try:
             yield
         finally:
-            for store in held:
-                store.note_awaited(None)
+            for store, outer in reversed(earlier):
+                store.note_awaited(outer)
 
     def take_ended(self) -> list[ScopeId]:
         ended, self.ended = self.ended, []
@@ -101,7 +99,7 @@ class Scope:
         for scope in self.chain():
             if "store" in vars(scope) and not (by_fork and scope.shared):
                 scope.store.replica.look_again()
-        self.stores.touched.save_new()
+        self.stores.touched.save_all()
         for scope in self.chain():
             if not by_fork and "store" in vars(scope):
                 scope.store.replica.publish()

@@ -103,12 +103,14 @@ class WorkerStore(Store):
                 self._lock_at_manager(key)
                 self._tell_manager_of_wait()
 
-    def note_awaited(self, node: Path | None) -> None:
-        """This thread is editing, and waits for that node's result. None when it has it."""
+    def note_awaited(self, node: Path | None) -> Path | None:
+        """This thread is editing, and waits for that node's result, or none. Returns the one before."""
         with self._locks.changed:
+            earlier = self._locks.awaited.get(get_ident())
             self._locks.note_awaited(get_ident(), node)
         if self._scope.shared:
             self._tell_manager_of_wait()
+        return earlier
 
     def _tell_manager_of_wait(self) -> None:
         if table := self._scope.stores.table:

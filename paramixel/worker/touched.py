@@ -25,6 +25,17 @@ class Touched(dict[Path, tuple[Saves, Saves]]):
             new.pop(token, None)
             saved.pop(token, None)
 
+    def move(self, token: Hashable, to: Hashable, save: Callable[[], None]) -> None:
+        """Whoever had the one has the other."""
+        for new, saved in list(self.values()):
+            if token in new or token in saved:
+                saved[to] = save
+
+    def save_all(self) -> None:
+        for new, saved in list(self.values()):
+            new.update(saved)
+        self.save_new()
+
     def save_new(self) -> None:
         """While their actions go on. Each is looked at again when its action ends."""
         due: Saves = {}
@@ -32,7 +43,7 @@ class Touched(dict[Path, tuple[Saves, Saves]]):
             for token in list(new):
                 if save := new.pop(token, None):
                     due[token] = saved[token] = save
-        _save_all(due)
+        _call_each(due)
 
     def finish(self, node: Path) -> None:
         """Save its values, and those that were touched outside any node."""
@@ -40,10 +51,10 @@ class Touched(dict[Path, tuple[Saves, Saves]]):
         for owner in (), node:
             new, saved = self.pop(owner, ({}, {}))
             due |= saved | new
-        _save_all(due)
+        _call_each(due)
 
 
-def _save_all(saves: Saves) -> None:
+def _call_each(saves: Saves) -> None:
     refusals = []
     for save in saves.values():
         try:

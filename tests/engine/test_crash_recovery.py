@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -191,3 +192,24 @@ def test_set_up_that_is_rebuilt_may_take_the_lock_that_the_crashed_test_holds(lo
     steps = px.Sequential("steps", [segfault, log.step("next")], dependent=False)
     run(px.Container("root", [locked(steps)], before=locked(log.step("+")), after=locked(log.step("-"))))
     assert log.lines() == ["+", "-", "+", "next", "-"]
+
+
+def test_a_lock_that_is_lent_to_rebuilt_set_up_still_has_one_holder(log):
+    def holds():
+        log.add("in")
+        time.sleep(0.05)
+        log.add("out")
+
+    before = px.Parallel("before", [px.Exclusive("locked", holds, lock="database")] * 2)
+    steps = px.Sequential("steps", [segfault, px.Noop("next")], dependent=False)
+    run(px.Container("root", [px.Exclusive("locked", steps, lock="database")], before=before))
+    assert log.lines() == ["in", "out"] * 4
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda crash: crash, lambda crash: px.Container("c", [crash], after=px.Noop("after"))]
+)
+def test_a_predicate_is_not_asked_again_when_what_it_ran_has_crashed(wrap, log):
+    child = wrap(log.step("crash", segfault))
+    report = run(px.Conditional("root", log.step("body"), condition=lambda ctx: ctx.run(child)))
+    assert (report.root.status, log.lines()) == (px.Status.FAILED, ["crash"])

@@ -303,6 +303,11 @@ class OwnThreads(px.AsyncScheduler):
         return future
 
 
+def test_a_parallel_with_the_users_own_scheduler_goes_on_after_a_crash(log):
+    report = run(px.Parallel("root", [segfault, passes], parallelism=1, scheduler=OwnThreads(log)))
+    assert [child.status.value for child in report.root.children] == ["failed", "passed"]
+
+
 @pytest.mark.parametrize("processes", [0, 2])
 def test_a_users_scheduler_serves_the_whole_subtree(processes, log):
     tree = px.Parallel(

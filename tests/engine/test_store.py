@@ -391,3 +391,48 @@ def test_an_isolated_fixture_may_hold_what_cannot_be_pickled():
         "c", [segfault], before=put(lock=threading.Lock), after=lambda ctx: ctx.store["lock"]
     )
     assert [test.name for test in run(px.Isolated("apart", holder)).tests] == ["segfault"]
+
+
+@pytest.mark.parametrize("wait_for", [*ELSEWHERE.values(), lambda ctx, action: ctx.run(action)])
+@pytest.mark.parametrize("isolate", [False, True])
+def test_each_child_sees_what_its_caller_has_changed_in_place(wait_for, isolate, log):
+    class Caller(px.AbstractAction):
+        def run(self, context):
+            items = context.store["items"] = []
+            for number in range(3):
+                items.append(number)
+                wait_for(context, px.Direct("reads", lambda ctx: log.add(ctx.lookup("items"))))
+
+    run(Caller("caller", [px.Noop("unused")]), isolate=isolate)
+    assert log.lines() == ["[0]", "[0, 1]", "[0, 1, 2]"]
+
+
+def test_a_change_in_place_is_kept_after_a_child_has_edited_the_same_value():
+    def edits(ctx):
+        with root(ctx).edit("items") as items:
+            items.append("child")
+
+    def changes(ctx):
+        items = ctx.lookup("items")
+        ctx.run(edits)
+        items.append("caller")
+
+    assert_passed(run(shared(changes, before=put(items=list), after=expect(items=["child", "caller"]))))
+
+
+def test_a_deadlock_is_seen_after_an_inner_wait_has_ended():
+    steps = [lambda ctx: ctx.run(px.Noop("inner")), px.Parallel("p", [adds("held", 1)])]
+
+    def edits(ctx):
+        with root(ctx).edit("held", []):
+            ctx.run(px.Sequential("steps", steps))
+
+    assert "deadlock" in by_name(run(edits))["adds"].message
+
+
+def test_a_worker_that_has_spoiled_a_value_can_still_be_inherited_from():
+    inherit = px.ProcessPool(inherit=True)
+    inner = px.Parallel("inner", [px.Noop("last")], scheduler=inherit)
+    steps = px.Sequential("steps", [lambda ctx: ctx.lookup("locks").append(1), inner], dependent=False)
+    report = run(shared(steps, before=put(locks=lambda: [threading.Lock()]), scheduler=inherit))
+    assert statuses(report)["last"] == "passed"

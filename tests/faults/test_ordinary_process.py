@@ -152,3 +152,18 @@ def test_breakpoint_opens_a_debugger_in_the_worker(project):
     with project.start() as process:
         output = process.communicate(b"p answer * 7\ncontinue\n", timeout=60)[0]
     assert process.returncode == 0 and b"42" in output
+
+
+@pytest.mark.parametrize("bits", ["MT19937", "PCG64"])
+def test_isolated_tests_do_not_share_a_number_that_set_up_left_cached(project, bits):
+    project.run(
+        f"""
+        import numpy.random
+        def start():
+            numpy.random.set_bit_generator(numpy.random.{bits}(1))
+            numpy.random.randn(3)
+        runs(suite(*[lambda: log.add(numpy.random.randn())] * 3, before=start))
+        """,
+        "--isolate",
+    )
+    assert len(set(project.log.lines())) == 3

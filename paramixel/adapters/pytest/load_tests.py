@@ -91,14 +91,17 @@ def _identity(test: Any) -> object:
 
 
 def _outline(value: object, depth: int) -> object:
-    """Plain data as it is. Of other objects only the type, since `__init__` may make each case new ones."""
+    """Plain data as it is. Other objects by type and attributes, since `__init__` may make new ones."""
     if isinstance(value, str | bytes | Number | Enum | PurePath | type):
         return type(value), value
     if depth and isinstance(value, dict):
         return frozenset((key, _outline(each, depth - 1)) for key, each in value.items())
     if depth and isinstance(value, list | tuple | set | frozenset):
         return tuple(_outline(each, depth - 1) for each in value)
-    return value.__code__ if isinstance(value, FunctionType) else type(value)
+    if isinstance(value, FunctionType):
+        return value.__code__
+    attributes = getattr(value, "__dict__", None) if depth else None
+    return type(value), _outline(attributes, depth - 1) if attributes else None
 
 
 def _cases(tests: Any) -> Iterator[Any]:
