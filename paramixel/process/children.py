@@ -24,7 +24,17 @@ _ENDS_BY_ITSELF = (
 
 
 def crash_of(wait_status: int) -> Crash:
-    code = os.waitstatus_to_exitcode(wait_status)
+    return _crash(os.waitstatus_to_exitcode(wait_status))
+
+
+def peek(pid: int) -> Crash:
+    """How a child ended, which stays unreaped."""
+    ended = waitid(os.P_PID, pid, WEXITED | WNOWAIT)
+    assert ended is not None
+    return _crash(ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status)
+
+
+def _crash(code: int) -> Crash:
     if code >= 0:
         return Crash(None, code)
     return Crash(signal.Signals(-code).name if -code in tuple(signal.Signals) else f"signal {-code}", None)

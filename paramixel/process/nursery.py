@@ -153,8 +153,13 @@ class Nursery:
         if not linux.ON_LINUX:
             children.kill_group(pid)  # Nobody adopts what it leaves, so this is the last chance.
         child = self._children.pop(pid)
-        crash = children.crash_of(os.waitpid(pid, 0)[1])
-        self._tell(About(child.number, Exited(crash, child.reason, child.files.take_remains())))
+        # Reaped last, so that whoever sees it gone knows that the parent has been told.
+        try:
+            self._tell(
+                About(child.number, Exited(children.peek(pid), child.reason, child.files.take_remains()))
+            )
+        finally:
+            os.waitpid(pid, 0)
         for file in child.files.descriptors():
             os.close(file)
 

@@ -120,7 +120,14 @@ def test_a_custom_composite_is_not_entered_again_but_its_teardown_runs(log):
 
 
 @pytest.mark.parametrize("scheduler", [None, px.ProcessPool(inherit=True)])
-def test_a_worker_that_dies_while_waiting_on_a_parallel(scheduler, log):
+def test_a_worker_that_dies_while_waiting_on_a_parallel(scheduler, log, tmp_path):
+    turns = Log(tmp_path / "turns")
+
+    class Ticking(px.Listener):
+        def run_waiting(self, runner):
+            turns.add("turn")
+            return 0.01
+
     def before(ctx):
         ctx.store["pid"] = os.getpid()
         log.add("before")
@@ -131,10 +138,15 @@ def test_a_worker_that_dies_while_waiting_on_a_parallel(scheduler, log):
         waiter = psutil.Process(ctx.lookup("pid"))
         waiter.kill()
         wait_until(lambda: not waiter.is_running())
+        # After a whole turn of its loop, the parent has heard of the death.
+        seen = len(turns.lines())
+        wait_until(lambda: len(turns.lines()) >= seen + 2)
         log.add("running child ends")
 
     cases = px.Parallel("p", [kills_the_waiter, log.step("unstarted")], scheduler=scheduler)
-    report = run(px.Container("root", [cases], before=before, after=log.step("after")), processes=1)
+    report = run(
+        px.Container("root", [cases], before=before, after=log.step("after")), Ticking(), processes=1
+    )
     assert log.lines() == ["before", "running child ends", "after", "before", "unstarted", "after"]
     assert (by_name(report)["p"].crash.signal, report.counts["passed"], report.counts["failed"]) == (
         "SIGKILL",
