@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Callable
 
-from paramixel.model.action import Path
+from paramixel.model.action import Path, contains
 
 
 class Waiter:
@@ -30,18 +30,18 @@ class Locks:
 
     def holders_above(self, path: Path) -> list[Path]:
         """Those that cannot finish before this node does."""
-        return [holder for holder in self.held if _contains(holder, path) or self._lends_to(holder, path)]
+        return [holder for holder in self.held if contains(holder, path) or self._lends_to(holder, path)]
 
     def _lends_to(self, holder: Path, path: Path) -> bool:
         return any(
-            _contains(hook, path) and _contains(hook[:-1], holder) and not _contains(hook, holder)
+            contains(hook, path) and contains(hook[:-1], holder) and not contains(hook, holder)
             for hook in self.rebuilding
         )
 
     def try_acquire(self, path: Path, lock: str, slots: int) -> bool:
         self._slots[lock] = slots
         above = [holder for holder in self.holders_above(path) if self.held[holder] == lock]
-        if any(_contains(holder, path) for holder in above):
+        if any(contains(holder, path) for holder in above):
             return True
         if self._holders[lock] - len(above) >= slots:
             return False
@@ -70,7 +70,7 @@ class Locks:
 
     def release_within(self, path: Path) -> None:
         """Free what this finished node held, and any lock taken for a child that never ran."""
-        for holder in [holder for holder in self.held if _contains(path, holder)]:
+        for holder in [holder for holder in self.held if contains(path, holder)]:
             lock = self.held.pop(holder)
             self._holders[lock] -= 1
             del self._wanted_below[holder]
@@ -92,7 +92,7 @@ class Locks:
 
     def wanted_within(self, path: Path) -> set[str]:
         queues = self._waiters.items()
-        return {lock for lock, queue in queues if any(_contains(path, each.path) for each in queue)}
+        return {lock for lock, queue in queues if any(contains(path, each.path) for each in queue)}
 
     def _count(self, waiter: Waiter, change: int) -> list[Path]:
         holders = [holder for holder in self.holders_above(waiter.path) if holder != waiter.path]
@@ -112,7 +112,3 @@ class Locks:
             if not freed:
                 return stuck
             stuck -= freed
-
-
-def _contains(outer: Path, inner: Path) -> bool:
-    return inner[: len(outer)] == outer

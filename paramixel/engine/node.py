@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from paramixel.model.action import Action, Path, child_at
+from paramixel.model.action import Action, Path, child_at, contains
 from paramixel.model.ids import child_ids, id_prefix, next_free, root_id
 from paramixel.model.result import Result
 
@@ -61,4 +61,4 @@ class Node:
         return self.result.role != "body" and self.parent is not None and self.path[-1] in self.parent.extras
 
     def contains(self, other: Node) -> bool:
-        return other.path[: len(self.path)] == self.path
+        return contains(self.path, other.path)

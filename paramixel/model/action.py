@@ -22,6 +22,11 @@ Slot `i` of a node holds `children[i % len(children)]`, so a child that runs mor
 """
 
 
+def contains(outer: Path, inner: Path) -> bool:
+    """A node contains itself."""
+    return inner[: len(outer)] == outer
+
+
 class Action:
     """A node of the tree. A custom action has a `name`, may have `children`, and defines `run`."""
 

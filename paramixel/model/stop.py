@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from paramixel.model.action import Path
+from paramixel.model.action import Path, contains
 from paramixel.model.record import Record
 
 TEARDOWN_AFTER_CANCEL = 10.0
@@ -30,7 +30,7 @@ class Stop(Record):
 
     def covers(self, path: Path, teardown: Teardown | None) -> bool:
         """An `after` is spared, unless a limit runs out while it is running."""
-        if path[: len(self.path)] != self.path:
+        if not contains(self.path, path):
             return False
         if teardown is None or len(self.path) >= teardown.depth:
             return True

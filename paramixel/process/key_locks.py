@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from threading import Condition
 
-from paramixel.model.action import Path
+from paramixel.model.action import Path, contains
 from paramixel.model.errors import StoreException
 
 Key = tuple[object, Hashable]
@@ -70,4 +70,4 @@ class KeyLocks:
             return [] if holder is None else [holder]
         if (awaited := self.awaited.get(client)) is None:
             return []
-        return [other for other, (_, node) in self._wanted.items() if node[: len(awaited)] == awaited]
+        return [other for other, (_, node) in self._wanted.items() if contains(awaited, node)]

@@ -15,7 +15,7 @@ from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped, Ti
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
-from paramixel.worker import aftermath, last_word, resuming, skipping, stops, verdict
+from paramixel.worker import aftermath, kept_failures, resuming, skipping, stops, verdict
 from paramixel.worker.position import Position
 from paramixel.worker.scope import Scope
 
@@ -139,10 +139,10 @@ class Frame(Position):
         return error.status if isinstance(error, OutcomeException) else FAILED
 
     def keep_failure(self, failure: str) -> None:
-        last_word.add(self, failure)
+        kept_failures.add(self, failure)
 
     def withdraw_failures(self) -> str:
-        return last_word.withdraw(self)
+        return kept_failures.withdraw(self)
 
     # Its children.
 
