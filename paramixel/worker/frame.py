@@ -263,13 +263,17 @@ class Frame(Position):
         else:
             self._announce(origin, leaf)
         tries = 0 if self.progress is None else self.progress.tries
+        failure = None
         while True:
             status, ended = self._try(leaf)
             if status is not FAILED or not verdict.may_retry(self, leaf, tries):
                 break
-            journal.ring(Retried(self.path, ended, self.fields or {}))
+            failure = self.fields
+            journal.ring(Retried(self.path, ended, failure or {}))
             self.started, self.fields, self.interruption = worker.now(), None, None
             tries += 1
+        if tries and status is SKIPPED:
+            status = verdict.uphold(self, failure)
         self.over = True
         journal.finished(self, 0 if status is PASSED else status.rank, ended, self.fields)
         if status is PASSED:

@@ -11,6 +11,7 @@ from paramixel.model.stop import timed_out
 from paramixel.process.capture import joined
 
 if TYPE_CHECKING:
+    from paramixel.model.events import Fields
     from paramixel.worker.frame import Frame
 
 
@@ -83,6 +84,12 @@ def may_retry(frame: Frame, leaf: bool, tries: int) -> bool:
         return False
     assert frame.parent is not None
     return not frame.parent.stopped
+
+
+def uphold(frame: Frame, failure: Fields | None) -> Status:
+    """A retry that skips clears nothing. `failure` is the try before it, unless that killed its worker."""
+    frame.fields = failure or {"message": "it crashed or was killed, and was skipped when tried again"}
+    return FAILED
 
 
 def as_seen_from_above(frame: Frame, status: Status) -> Status:

@@ -328,6 +328,13 @@ def test_retries(go, log):
     assert log.lines().count("after") == 1
 
 
+def test_a_skip_on_retry_does_not_clear_a_failure(go, log):
+    test = px.Direct("test", lambda: px.fail("broken") if log.count("try") == 1 else px.skip("gone"))
+    report = go(px.Sequential("root", [test]), retries=3)
+    assert (report.exit_code, report.root.status, len(log.lines())) == (1, px.Status.FAILED, 2)
+    assert by_name(report)["test"].message == "broken"
+
+
 def test_fail_fast_starts_nothing_more_but_tears_down(log):
     absorbed = px.Until("absorbed", lambda: log.count("try") == 2 or boom(), max_iterations=2)
     inner = px.Container("c", [absorbed, boom, log.step("late")], after=log.step("after"), policy=INDEPENDENT)

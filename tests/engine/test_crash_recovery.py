@@ -81,6 +81,14 @@ def test_an_absorbed_crash_is_flaky_but_a_failed_rerun_of_after_is_not_absorbed(
     assert (report.exit_code, report.counts["failed"]) == (1, 1)
 
 
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_skip_on_retry_does_not_clear_a_crash(isolate, log):
+    test = px.Direct("test", lambda: segfault() if log.count("try") == 1 else px.skip("gone"))
+    report = run(test, retries=3, isolate=isolate)
+    assert (report.exit_code, report.root.status, len(log.lines())) == (1, px.Status.FAILED, 2)
+    assert report.root.attempts[0].crash.signal == "SIGSEGV"
+
+
 def test_teardown_that_needs_the_dead_process_is_lost_and_no_second_failure(log):
     @contextlib.contextmanager
     def resource():

@@ -90,6 +90,23 @@ def test_last_failed_shards_and_list(mixed):
     assert mixed.paramixel("run", "tests/test_a.py::nothing").code == 2
 
 
+def test_a_skip_on_retry_does_not_clear_a_failure(suite):
+    suite.write(
+        test_a="""
+        def once(name, deed):
+            if os.path.exists(name): pytest.skip("gone")
+            open(name, "w").close()
+            deed()
+        def test_fails(): once("failed", lambda: 1 / 0)
+        def test_crashes(): once("crashed", segfault)
+        """
+    )
+    outcome, statuses = run(suite, "--retries=1")
+    assert (outcome.code, list(statuses.values())) == (1, ["failed", "failed"])
+    assert "ZeroDivisionError" in outcome
+    assert "SIGSEGV" in outcome
+
+
 def test_retries_limits_and_fail_fast(suite):
     suite.write(
         test_a="""
