@@ -5,6 +5,7 @@ from __future__ import annotations
 from binascii import crc32
 from collections import deque
 from collections.abc import MutableMapping, MutableSequence, MutableSet
+from functools import cached_property
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -92,4 +93,10 @@ def _checksum(array: Any) -> int:
 
 
 def _fields(item: Any) -> list[object]:
-    return [getattr(item, name, None) for name in item.__dataclass_fields__]
+    """With its other attributes, apart from those that merely reading it fills in."""
+    declared, kind = item.__dataclass_fields__, type(item)
+    return [getattr(item, name, None) for name in declared] + [
+        (name, value)
+        for name, value in getattr(item, "__dict__", {}).items()
+        if name not in declared and not isinstance(getattr(kind, name, None), cached_property)
+    ]

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import os
 import threading
 from contextlib import nullcontext
@@ -102,6 +103,20 @@ class Box:
     items: list
 
 
+@dataclasses.dataclass
+class Tally:
+    def __post_init__(self):
+        self.seen = []
+
+    @functools.cached_property
+    def total(self):
+        return len(self.seen)
+
+
+def test_reading_a_cached_property_is_no_change():
+    assert_passed(run(shared(lambda ctx: ctx.lookup("value").total, before=put(value=Tally))))
+
+
 @pytest.mark.parametrize(
     ("make", "change"),
     [
@@ -111,6 +126,8 @@ class Box:
         (lambda: ({"deep": [[0]]},), lambda value: value[0]["deep"][0].__setitem__(0, 1)),
         (lambda: Box([]), lambda value: value.items.append(1)),
         (lambda: Box([]), lambda value: setattr(value, "items", None)),
+        (Tally, lambda value: value.seen.append(1)),
+        (Tally, lambda value: setattr(value, "new", 1)),
     ],
 )
 def test_a_change_in_place_to_a_fetched_value_is_never_silently_lost(make, change):
