@@ -55,6 +55,8 @@ class Aggregator:
         node = self.nodes[path] = parent.unfinished[slot] = Node(path, action, result, parent)
         if result.role != "body":
             parent.set_up = result.role == "before"
+            if parent.set_up:
+                parent.surroundings = None
         if result.role == "after":
             node.teardown = Teardown(len(path), time)
         elif parent.teardown is not None:

@@ -58,6 +58,7 @@ class Engine:
             events.Started: self._on_started,
             events.Finished: self._on_finished,
             events.Stepped: self._on_stepped,
+            events.Surrounded: self._on_surrounded,
             events.Timed: self._on_timed,
             events.Retried: self._on_retried,
             events.Skipped: self._on_skipped,
@@ -221,6 +222,9 @@ class Engine:
             if are_units:
                 self._dispatcher.units_finished(worker.consume(count).holder, count, times[-1])
         self._start(worker, (*node.parent.path, first + count), times[-1], None)
+
+    def _on_surrounded(self, worker: WorkerState, event: events.Surrounded) -> None:
+        self._aggregator.node(event.path).surroundings = event.changes
 
     def _on_timed(self, worker: WorkerState, event: events.Timed) -> None:
         self._limits.time_own_work(self._aggregator.node(event.path), event.begins, self._now)

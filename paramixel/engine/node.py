@@ -10,7 +10,7 @@ from paramixel.model.ids import child_ids, id_prefix, next_free, root_id
 from paramixel.model.result import Result
 
 if TYPE_CHECKING:
-    from paramixel.model.events import Origin
+    from paramixel.model.events import Changes, Origin
     from paramixel.model.stop import Teardown
 
 
@@ -23,6 +23,8 @@ class Node:
     crashes = 0
     """How often its worker died while it was the innermost node, and it went on regardless."""
     set_up = False
+    surroundings: Changes | None = None
+    """As its last `before` left them."""
     lost_its_place = False
     """Whether its worker died inside a child that its own users' code, such as a predicate, was running."""
 

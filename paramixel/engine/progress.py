@@ -38,6 +38,7 @@ def progress_of(node: Node) -> Progress:
         node.set_up,
         any(run.role == "before" and run.status is not PASSED for run in rebuilds),
         len(node.extras.keys() | node.placed.keys()),
+        node.surroundings,
     )
 
 

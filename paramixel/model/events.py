@@ -17,6 +17,9 @@ Payload = bytes | str
 
 ScopeId = tuple[int, ...]
 
+Changes = tuple[dict[str, str | None], str | None]
+"""How the environment and the working directory differ from those that the run began with."""
+
 
 class Outline(Record):
     """What the parent needs to know of an action that was made while the run was under way."""
@@ -82,6 +85,8 @@ class Progress(Record):
     """Whether a rebuilt `before` did not pass."""
     extras: int
     """How many slots past the declared ones are taken."""
+    surroundings: Changes | None
+    """As its last `before` left them."""
 
 
 # From a worker.
@@ -125,6 +130,13 @@ class Stepped(Record):
     """For each pair of times: the running leaf passed in silence, and its next sibling started."""
 
     times: list[float]
+
+
+class Surrounded(Record):
+    """This node's `before` has ended with these changes in force."""
+
+    path: Path
+    changes: Changes
 
 
 class Timed(Record):

@@ -192,7 +192,7 @@ class Frame(Position):
             if stop is not None and child.progress is None:
                 self.skip([child.slot], stop.message)
                 return SKIPPED
-        return child.go(origin)
+        return child.go(origin) if child.role == "body" else resuming.run_hook(self, child)
 
     def skip(self, slots: Iterable[int], reason: str) -> None:
         new = [slot for slot in slots if not self.reached(slot)]

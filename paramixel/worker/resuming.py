@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from paramixel.model.action import Action, child_at
-from paramixel.model.events import Progress
+from paramixel.model.events import Progress, Surrounded
 from paramixel.model.status import FAILED, PASSED, Status
 from paramixel.model.stop import Stop
 
@@ -60,6 +60,23 @@ def prepare(frame: Frame) -> None:
             _block(each)
 
 
+def run_hook(container: Frame, hook: Frame) -> Status:
+    """An `after` may delete by relative path, so after a crash it must still stand where `before` left it."""
+    worker = container.worker
+    if container.threaded:  # Threads share the surroundings, so they are nobody's own.
+        return hook.go()
+    if hook.role == "before":
+        status = hook.go()
+        if any(changes := worker.surroundings.changes()):
+            worker.journal.send(Surrounded(container.path, changes))
+        return status
+    dead = next((each.progress for each in container.upwards() if each.set_up_died), None)
+    if dead is None or dead.surroundings is None:
+        return hook.go()
+    with worker.surroundings.borrowed(dead.surroundings):
+        return hook.go()
+
+
 def _run_again(container: Frame, slot: int) -> Status:
     container.extras += 1
     extra = slot + container.extras * len(container.action.children)
@@ -67,7 +84,7 @@ def _run_again(container: Frame, slot: int) -> Status:
         container.worker, container, container.action.children[slot], extra, (*container.path, extra)
     )
     hook.role, hook.scope = container.action.role_at(slot), container.scope
-    status = hook.go()
+    status = run_hook(container, hook)
     if status is FAILED or (status is not PASSED and hook.role == "before"):
         container.rank = max(container.rank, status.rank)
         container.note(

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import chdir, environ, fsdecode, getcwd
+
+from paramixel.model.events import Changes
 
 # Comparing the raw table is a hundred times quicker than going through `os.environ`.
 _RAW: dict[bytes, bytes] = environ._data  # type: ignore[attr-defined]
@@ -15,16 +19,13 @@ class Surroundings:
     def rebase(self) -> None:
         """Take them as they now are for the state that the run began with."""
         self._raw_base = dict(_RAW)
-        self._adopted: tuple[dict[str, str | None], str | None] = {}, None
+        self._adopted: Changes = {}, None
         self._base_directory = _directory()
         self.remember()
 
-    def changes(self) -> tuple[dict[str, str | None], str | None]:
-        changed = {
-            key: _RAW.get(key)
-            for key in _RAW.keys() | self._raw_base
-            if _RAW.get(key) != self._raw_base.get(key)
-        }
+    def changes(self) -> Changes:
+        keys = () if self._raw_base == _RAW else _RAW.keys() | self._raw_base
+        changed = {key: _RAW.get(key) for key in keys if _RAW.get(key) != self._raw_base.get(key)}
         directory = _directory()
         return (
             {fsdecode(key): None if value is None else fsdecode(value) for key, value in changed.items()},
@@ -38,6 +39,18 @@ class Surroundings:
                 _set(_RAW, directory)
             return
         self._adopted = environment, directory
+        self._apply(environment, directory)
+
+    @contextmanager
+    def borrowed(self, changes: Changes) -> Iterator[None]:
+        earlier = dict(_RAW), _directory()
+        self._apply(*changes)
+        try:
+            yield
+        finally:
+            _set(*earlier)
+
+    def _apply(self, environment: dict[str, str | None], directory: str | None) -> None:
         _set(self._raw_base, directory or self._base_directory)
         for name, value in environment.items():
             if value is None:

@@ -58,6 +58,30 @@ def test_set_up_is_torn_down_inside_out_and_rebuilt_outside_in(log):
     assert [len(child.attempts) for child in by_name(report)["inner"].children] == [1, 0, 0, 1]
 
 
+@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+def test_after_a_crash_teardown_stands_where_its_set_up_left_it(start_method, log, tmp_path, monkeypatch):
+    (tmp_path / "outer" / "inner").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+
+    def entering(name, *children):
+        def before():
+            os.chdir(name)
+            os.environ["ENTERED"] = f"{os.environ.get('ENTERED', '')}/{name}"
+
+        return px.Container(name, children, before=before, after=where(f"-{name}"), policy=INDEPENDENT)
+
+    def where(name):
+        return px.Direct(
+            name, lambda: log.add(f"{name} {os.path.basename(os.getcwd())} {os.environ['ENTERED']}")
+        )
+
+    bare = px.Container("bare", [segfault], after=where("-bare"))
+    tree = entering("outer", entering("inner", bare, where("next"), segfault))
+    assert run(tree, start_method=start_method).counts["failed"] == 2
+    inside, teardown = "inner /outer/inner", ["-inner inner /outer/inner", "-outer outer /outer"]
+    assert log.lines() == [f"-bare {inside}", *teardown, f"next {inside}", *teardown]
+
+
 @pytest.mark.parametrize("broken", [px.fail, segfault])
 def test_a_before_that_fails_the_second_time_skips_the_rest(broken, log):
     def before():
