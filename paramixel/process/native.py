@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
-from os import fork as _fork
+from _thread import allocate_lock, start_new_thread
+from os import fork as _fork, getpid
 from time import sleep
 from typing import TYPE_CHECKING
 
@@ -33,6 +35,9 @@ _THREAD_SETTERS = {
     "libiomp": ("omp_set_num_threads",),
     "libmkl_rt": ("MKL_Set_Num_Threads",),
 }
+
+_has_sleeper: int | None = None
+"""The id of the process that keeps a thread for the last call. Its forks have none."""
 
 
 def process_count(configuration: Configuration) -> int:
@@ -70,17 +75,31 @@ def _set_thread_variables(processes: int) -> int | None:
     return threads
 
 
-def fork_hazard(own_threads: int = 0) -> str:
-    """Why a child forked now might hang or crash, or "" when it is safe.
+def keep_a_thread_for_the_last_call() -> None:
+    """It sleeps, and takes that signal when a test has blocked it. It holds no lock, so forks stay safe."""
+    global _has_sleeper
+    if _has_sleeper == getpid():
+        return
+    asleep = allocate_lock()
+    asleep.acquire()
+    # The thread inherits this mask, so the signals that tests wait for never go to it.
+    mask = signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {linux.LAST_CALL})
+    try:
+        start_new_thread(asleep.acquire, ())
+        _has_sleeper = getpid()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    `own_threads` is how many the caller runs that are known to hold no lock.
-    """
+
+def fork_hazard() -> str:
+    """Why a child forked now might hang or crash, or "" when it is safe."""
     if not linux.ON_LINUX:
         return "fork is only known to be safe on Linux"
     cuda = sys.modules.get("torch.cuda") or getattr(sys.modules.get("torch"), "cuda", None)
     if cuda is not None and getattr(cuda, "is_initialized", bool)():
         return "CUDA is initialised"
-    if linux.thread_count() <= 1 + own_threads:
+    harmless = 1 + (_has_sleeper == getpid())
+    if linux.thread_count() <= harmless:
         return ""
     if any(path.startswith("/dev/nvidia") for path in linux.mapped_files()):
         return "CUDA is initialised"
@@ -91,7 +110,7 @@ def fork_hazard(own_threads: int = 0) -> str:
     else:
         os._exit(0)
     for _ in range(5):
-        others = linux.thread_count() - 1 - own_threads
+        others = linux.thread_count() - harmless
         if others <= 0:
             return ""
         sleep(0.002)  # A thread is still listed for a moment after it has been joined.

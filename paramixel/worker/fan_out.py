@@ -122,7 +122,7 @@ def submission(
 def _should_inherit(frame: Frame, mode: Mode, pool: Pool | None) -> bool:
     worker = frame.worker
     if mode == "isolated":
-        return worker.may_fork and _may_have_set_up(frame) and not native.fork_hazard(worker.own_threads)
+        return worker.may_fork and _may_have_set_up(frame) and not native.fork_hazard()
     if pool is not None and pool.inherit and worker.remote:
         fail("ProcessPool(inherit=True) cannot be used on a remote worker")
     return pool is not None and pool.inherit

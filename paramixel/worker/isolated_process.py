@@ -30,7 +30,7 @@ def run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoRet
     worker, modules = frame.worker, len(sys.modules)
     linux.die_with_parent()
     atexit._clear()
-    worker.own_threads, worker.isolated, worker.isolated_test = 0, {}, frame
+    worker.isolated, worker.isolated_test = {}, frame
     worker.main_thread, frame.threaded = get_ident(), False
     journal = worker.journal
     transmit = journal.transmit

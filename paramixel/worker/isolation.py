@@ -30,7 +30,7 @@ def fork(frame: Frame, function: Callable[[], Status | None]) -> Status | None:
     worker = frame.worker
     if worker.commons is None:
         return function()
-    if (not worker.may_fork or native.fork_hazard(worker.own_threads)) and _can_retire(frame):
+    if (not worker.may_fork or native.fork_hazard()) and _can_retire(frame):
         return _run_in_place(frame, function)
     file = worker.verdict_files.pop() if worker.verdict_files else out_of_the_way(linux.anonymous_file())
     outer = frame.outer_scope()

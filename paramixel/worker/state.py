@@ -85,7 +85,6 @@ class Worker:
         """The tests that forks of this worker are running, by process id."""
         self.isolated_test: Frame | None = None
         """Set only in the fork that runs it."""
-        self.own_threads = 0
         self.verdict_files: list[int] = []
         self.child_listing_cost = 0.0
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import faulthandler
 import os
 import signal
@@ -11,7 +10,7 @@ from os import read
 from typing import TYPE_CHECKING
 
 from paramixel.model.stop import Stop
-from paramixel.process import children, linux, wire
+from paramixel.process import children, linux, native, wire
 
 if TYPE_CHECKING:
     from paramixel.worker.state import Worker
@@ -60,15 +59,5 @@ def pass_on(worker: Worker, number: int) -> None:
 
 
 def ready_for_limits(worker: Worker) -> None:
-    """Keep a sleeping thread that takes our signal when a test has blocked it, and so get its stack."""
-    if worker.files is None or worker.own_threads:
-        return
-    asleep = _thread.allocate_lock()
-    asleep.acquire()
-    # The thread inherits this mask, so the signals that tests wait for never go to it.
-    mask = signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {linux.LAST_CALL})
-    try:
-        _thread.start_new_thread(asleep.acquire, ())
-        worker.own_threads = 1
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if worker.files is not None:
+        native.keep_a_thread_for_the_last_call()

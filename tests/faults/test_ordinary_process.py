@@ -61,6 +61,18 @@ def test_auto_never_picks_a_fork_that_would_hang(project, on_import, method, why
     assert any(method in line and why in line for line in outcome.output.splitlines())
 
 
+def test_a_time_limit_does_not_make_a_run_inside_a_test_spawn(project):
+    source = """
+    def nested():
+        runner = px.Runner(px.Configuration(processes=1), px.Listener())
+        runner.run(passes)
+        log.add(runner.report.start_method)
+    runs(suite(nested))
+    """
+    assert project.run(source, "--timeout=600").code == 0
+    assert project.log.lines() == ["fork"]
+
+
 @pytest.mark.parametrize("chosen", [None, "3"])
 def test_native_threads_are_shared_out_unless_the_user_chose(project, chosen):
     if chosen:
