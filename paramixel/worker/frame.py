@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from paramixel.model.action import Action, Path
 from paramixel.model.context import Context
 from paramixel.model.errors import Interrupted, LostException, OutcomeException
-from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped, Timed
+from paramixel.model.events import Acquire, Changes, Fields, Origin, Retried, Skipped, Timed
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
@@ -42,6 +42,8 @@ class Frame(Position):
     """Whether its last `before` lacks its `after`. None until a `before` starts."""
     set_up_died = False
     needs_set_up = False
+    found_surroundings: Changes | None = None
+    """What to go back to, while those of its dead set-up are in force."""
     word = ""
     """The failures that it has asked to keep."""
     extras = 0
@@ -192,7 +194,7 @@ class Frame(Position):
             if stop is not None and child.progress is None:
                 self.skip([child.slot], stop.message)
                 return SKIPPED
-        return child.go(origin) if child.role == "body" else resuming.run_hook(self, child)
+        return resuming.run_before(self, child) if child.role == "before" else child.go(origin)
 
     def skip(self, slots: Iterable[int], reason: str) -> None:
         new = [slot for slot in slots if not self.reached(slot)]
@@ -324,6 +326,7 @@ class Frame(Position):
         overran = limit and ended - began > limit and waits == worker.waits + worker.journal.floods
         if worker.stops or overran or self.progress is not None:
             status = verdict.overrule(self, status, limit if overran else None, ended)
+            resuming.leave_dead_surroundings(self)
         return status, ended
 
     def wind_up(self, status: Status | None) -> Status | None:

@@ -25,6 +25,10 @@ def take_up(frame: Frame, progress: Progress) -> None:
             frame.set_up = progress.set_up
         frame.set_up_died = 0 in progress.ranks
         frame.needs_set_up = progress.ranks.get(0) == PASSED.rank and not progress.blocked
+        if frame.set_up and progress.surroundings is not None:
+            # An `after` may delete by relative path, so it must stand where `before` left it.
+            frame.found_surroundings = frame.worker.surroundings.changes()
+            frame.worker.surroundings.apply(*progress.surroundings)
         if progress.blocked:
             _block(frame)
 
@@ -49,6 +53,7 @@ def prepare(frame: Frame) -> None:
         last = len(each.action.children) - 1
         if each.set_up and each.action.role_at(last) == "after":
             _run_again(each, last)
+        leave_dead_surroundings(each)
     if worker.spent:
         raise Retiring
     for each in reversed(around):
@@ -60,21 +65,19 @@ def prepare(frame: Frame) -> None:
             _block(each)
 
 
-def run_hook(container: Frame, hook: Frame) -> Status:
-    """An `after` may delete by relative path, so after a crash it must still stand where `before` left it."""
-    worker = container.worker
-    if container.threaded:  # Threads share the surroundings, so they are nobody's own.
-        return hook.go()
-    if hook.role == "before":
-        status = hook.go()
-        if any(changes := worker.surroundings.changes()):
-            worker.journal.send(Surrounded(container.path, changes))
-        return status
-    dead = next((each.progress for each in container.upwards() if each.set_up_died), None)
-    if dead is None or dead.surroundings is None:
-        return hook.go()
-    with worker.surroundings.borrowed(dead.surroundings):
-        return hook.go()
+def run_before(container: Frame, hook: Frame) -> Status:
+    status = hook.go()
+    # Threads share the surroundings, so they are nobody's own.
+    if not container.threaded and any(changes := container.worker.surroundings.changes()):
+        container.worker.journal.send(Surrounded(container.path, changes))
+    return status
+
+
+def leave_dead_surroundings(frame: Frame) -> None:
+    """Teardown that is lost cannot undo them, and set-up must not find them."""
+    if frame.found_surroundings is not None:
+        frame.worker.surroundings.apply(*frame.found_surroundings)
+        frame.found_surroundings = None
 
 
 def _run_again(container: Frame, slot: int) -> Status:
@@ -84,7 +87,7 @@ def _run_again(container: Frame, slot: int) -> Status:
         container.worker, container, container.action.children[slot], extra, (*container.path, extra)
     )
     hook.role, hook.scope = container.action.role_at(slot), container.scope
-    status = run_hook(container, hook)
+    status = run_before(container, hook) if hook.role == "before" else hook.go()
     if status is FAILED or (status is not PASSED and hook.role == "before"):
         container.rank = max(container.rank, status.rank)
         container.note(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from os import chdir, environ, fsdecode, getcwd
 
 from paramixel.model.events import Changes
@@ -39,18 +37,9 @@ class Surroundings:
                 _set(_RAW, directory)
             return
         self._adopted = environment, directory
-        self._apply(environment, directory)
+        self.apply(environment, directory)
 
-    @contextmanager
-    def borrowed(self, changes: Changes) -> Iterator[None]:
-        earlier = dict(_RAW), _directory()
-        self._apply(*changes)
-        try:
-            yield
-        finally:
-            _set(*earlier)
-
-    def _apply(self, environment: dict[str, str | None], directory: str | None) -> None:
+    def apply(self, environment: dict[str, str | None], directory: str | None) -> None:
         _set(self._raw_base, directory or self._base_directory)
         for name, value in environment.items():
             if value is None:

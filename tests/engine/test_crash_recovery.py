@@ -76,10 +76,17 @@ def test_after_a_crash_teardown_stands_where_its_set_up_left_it(start_method, lo
         )
 
     bare = px.Container("bare", [segfault], after=where("-bare"))
-    tree = entering("outer", entering("inner", bare, where("next"), segfault))
+    in_a_thread = px.Parallel("threads", [bare], scheduler=px.ThreadPool(1))
+    tree = entering("outer", entering("inner", bare, where("next"), in_a_thread))
     assert run(tree, start_method=start_method).counts["failed"] == 2
     inside, teardown = "inner /outer/inner", ["-inner inner /outer/inner", "-outer outer /outer"]
-    assert log.lines() == [f"-bare {inside}", *teardown, f"next {inside}", *teardown]
+    assert log.lines() == [f"-bare {inside}", *teardown, f"next {inside}", f"-bare {inside}", *teardown]
+
+
+def test_the_directory_of_a_fixture_whose_exit_is_lost_reaches_no_later_test(log, tmp_path):
+    fixture = px.Fixture("fixture", [segfault], resource=lambda: contextlib.chdir(tmp_path), key="key")
+    run(px.Sequential("root", [fixture, lambda: log.add(os.getcwd())], dependent=False))
+    assert log.lines() == [os.getcwd()]
 
 
 @pytest.mark.parametrize("broken", [px.fail, segfault])
