@@ -242,13 +242,20 @@ def test_a_case_that_load_tests_has_configured_is_run(suite):
     assert run(suite)[1]["test_old.py::Sized.test_it"] == "failed"
 
 
-@pytest.mark.parametrize("sizes", ["1, 2, 3", "[1], [2], [3]", "{'n': 1}, {'n': 2}, {'n': 3}"])
-def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, sizes):
+@pytest.mark.parametrize(
+    "size", ["n", "[n]", "{'n': n}", "date(2020, 1, n)", "partial(max, n)", "lambda: n", "Slotted(n)"]
+)
+def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, size):
     suite.write(
         test_a="def test_it(): pass",
         test_old=f"""
         import unittest
-        SIZES = {sizes}
+        from datetime import date
+        from functools import partial
+        class Slotted:
+            __slots__ = ("n",)
+            def __init__(self, n): self.n = n
+        SIZES = list(map(lambda n: {size}, (1, 2, 3)))
         class Sized(unittest.TestCase):
             def __init__(self, name, size=SIZES[0]):
                 super().__init__(name); self.size, self.token = size, object()

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import unittest
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum
 from numbers import Number
 from pathlib import PurePath
-from types import FunctionType
+from types import CellType, FunctionType
 from typing import Any
 
 import pytest
@@ -99,9 +101,21 @@ def _outline(value: object, depth: int) -> object:
     if depth and isinstance(value, list | tuple | set | frozenset):
         return tuple(_outline(each, depth - 1) for each in value)
     if isinstance(value, FunctionType):
-        return value.__code__
-    attributes = getattr(value, "__dict__", None) if depth else None
-    return type(value), _outline(attributes, depth - 1) if attributes else None
+        bound = (value.__defaults__, value.__kwdefaults__, *map(_contents, value.__closure__ or ()))
+        return value.__code__, _outline(bound, depth)
+    with suppress(Exception):  # Its `__getattr__` or its `__repr__` may raise.
+        if attributes := object.__getstate__(value):
+            return type(value), depth and _outline(attributes, depth - 1)
+        if not isinstance(value, dict | list | tuple | set | frozenset):
+            # Such as a date or a pattern, which keeps its state where only its repr shows it.
+            return type(value), re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
+    return type(value)
+
+
+def _contents(cell: CellType) -> object:
+    with suppress(ValueError):
+        return cell.cell_contents
+    return None
 
 
 def _cases(tests: Any) -> Iterator[Any]:
