@@ -29,8 +29,10 @@ class Targets:
         self._guard = guard
         self._ignore = [os.path.abspath(path) for path in ignore]
         self.ids: list[str] = []
+        self.folders: list[str] = []
+        """Those that the targets stand for."""
         self.conftests: list[str] = []
-        """Those in the folders that were searched."""
+        """Those in these folders, at any depth."""
         here = os.getcwd()
         if here not in sys.path:
             put_first_on_path(here)
@@ -84,6 +86,7 @@ class Targets:
         return None if "/" in text or "#" in text else self._named(text)
 
     def _files_in(self, folder: str) -> list[str]:
+        self.folders.append(folder)
         conftests: list[str] = []
         files = search_folder(folder, conftests)
         self.conftests += self._not_ignored(conftests)

@@ -269,20 +269,21 @@ def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, siz
     assert sorted(suite.log.lines()) == ["0", "0", "1", "2"]
 
 
-def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite):
+@pytest.mark.parametrize("target", [".", "lib.shop"])
+def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite, target):
     files = {
-        "__init__": "from .test_unit import *\nfrom .cases import *",
+        "__init__": "from .test_unit import *\nfrom .cases import *\ndef test(): raise SystemExit",
         "tests": "from .test_plain import *\ndef test_own(): pass",
         "cases": CASE.format("Hidden"),
         "test_unit": CASE.format("Unit"),
         "test_plain": "@pytest.mark.parametrize('n', [1])\ndef test_it(n): pass",
     }
-    suite.write(**{f"shop/{name}": text for name, text in files.items()})
-    assert set(run(suite)[1]) == {
-        "shop/__init__.py::Hidden::test_it",
-        "shop/tests.py::test_own",
-        "shop/test_unit.py::Unit::test_it",
-        "shop/test_plain.py::test_it[1]",
+    suite.write(**{"lib/__init__": ""}, **{f"lib/shop/{name}": text for name, text in files.items()})
+    assert set(run(suite, target)[1]) == {
+        "lib/shop/__init__.py::Hidden::test_it",
+        "lib/shop/tests.py::test_own",
+        "lib/shop/test_unit.py::Unit::test_it",
+        "lib/shop/test_plain.py::test_it[1]",
     }
 
 

@@ -85,8 +85,9 @@ def _arguments_for(
             arguments.append(os.path.abspath(target))
         elif separator and os.path.isfile(path):
             arguments.append(os.path.abspath(path) + separator + re.sub("#[0-9]+$", "", names))
-        elif not separator and (sources := Targets([target], guard, ignore).sources):
-            arguments += ["::".join((source.file, *source.member)) for source in sources]
+        elif not separator and (found := Targets([target], guard, ignore)).sources:
+            # Not a package's files, since pytest takes more from an `__init__.py` that is named.
+            arguments += found.folders or ["::".join((each.file, *each.member)) for each in found.sources]
         else:
             ids.append(target)
     return arguments, ids
