@@ -287,6 +287,17 @@ def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite, tar
     }
 
 
+def test_a_gathered_test_that_pytest_does_not_find_at_home_is_run(suite):
+    files = {
+        "__init__": "from .test_unit import *\nclass TestShared:\n    def test_it(self): pass",
+        "tests": "from . import TestShared",
+        "test_unit": CASE.format("Unit"),
+    }
+    suite.write(**{f"shop/{name}": text for name, text in files.items()})
+    (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\npython_files = check_*.py")
+    assert set(run(suite)[1]) == {"shop/__init__.py::Unit::test_it", "shop/tests.py::TestShared::test_it"}
+
+
 @pytest.mark.parametrize("test", ["def test_it(): pass", CASE.format("Unit")])
 def test_a_library_is_not_imported_for_a_method_that_is_named_like_a_test(suite, test):
     connection = "import an_optional_driver\nclass Connection:\n    def test_link(self): return True"

@@ -53,22 +53,16 @@ class MissedFiles:
         return found
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        if type(collector) in (pytest.Module, PackageFile) and collector.path in self._added:
-            report.result[:] = [node for node in report.result if not self._is_from_another_file(node)]
-        return report
-
-    def _is_from_another_file(self, node: pytest.Item | pytest.Collector) -> bool:
-        """As after `from .test_cart import *`. It runs as a test of the file that defines it."""
-        if not isinstance(node, pytest.Class | pytest.Function):
-            return False
-        members = getattr(sys.modules.get(getattr(node.obj, "__module__", "")), "__dict__", {})
-        file = members.get("__file__")
-        is_its_own = members.get(getattr(node, "originalname", node.name)) is node.obj
-        return is_its_own and file in self._files and file != str(node.path)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        """After `from .test_cart import *` a test runs where it is defined, if pytest has found it there."""
+        if self._added:
+            places = {(str(item.path), _name(item)) for item in items}
+            items[:] = [
+                item
+                for item in items
+                if item.path not in self._added or (_imported_from(item), _name(item)) not in places
+            ]
+        yield
 
 
 class PackageFile(pytest.Module):
@@ -79,3 +73,18 @@ class PackageFile(pytest.Module):
 
     def istestclass(self, obj: object, name: str) -> bool:
         return False
+
+
+def _name(item: pytest.Item) -> str:
+    return item.nodeid.partition("::")[2]
+
+
+def _imported_from(item: pytest.Item) -> str | None:
+    """The other file that has its function, or its outermost class, under the same name."""
+    node = next((each for each in item.listchain() if isinstance(each, pytest.Class | pytest.Function)), None)
+    if node is None:
+        return None
+    members = getattr(sys.modules.get(getattr(node.obj, "__module__", "")), "__dict__", {})
+    file = members.get("__file__")
+    is_its_own = members.get(getattr(node, "originalname", node.name)) is node.obj
+    return file if is_its_own and file != str(item.path) else None
