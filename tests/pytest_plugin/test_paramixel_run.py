@@ -138,6 +138,8 @@ def test_nothing_is_left_out(suite):
             "build/__init__": "",
             "build/test_b": "def test_it(): pass",
             "dist/test_a": "not Python",
+            "shop/venv/__init__": "",
+            "shop/venv/test_c": "def test_it(): pass",
             "testdata/test1": "not Python",
         },
     )
@@ -148,6 +150,7 @@ def test_nothing_is_left_out(suite):
         "testplain.py::test_it": "passed",
         "shop/__init__.py::Inside::test_it": "passed",
         "build/test_b.py::test_it": "passed",
+        "shop/venv/test_c.py::test_it": "passed",
     }
     assert run(suite)[1] == run(suite, "--start-method=spawn")[1] == expected
 

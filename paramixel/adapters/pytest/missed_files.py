@@ -14,6 +14,7 @@ from paramixel.discovery.sources import INIT, search_folder
 
 _MAY_HOLD_TESTS = re.compile(rb"def test|class \w+\(|TestCase|load_tests|action_factory|import \*")
 _ONLY_IN_THE_DEFAULT = "{arch}"
+_MAY_BE_PACKAGES = {"build", "dist", "venv"}
 
 
 class MissedFiles:
@@ -26,7 +27,7 @@ class MissedFiles:
         self._added: set[Path] = set()
         # pytest keeps this list, and reads it for each folder.
         avoided = config.getini("norecursedirs")
-        self._entered = {"build", "dist"} & set(avoided) if _ONLY_IN_THE_DEFAULT in avoided else set()
+        self._entered = _MAY_BE_PACKAGES & set(avoided) if _ONLY_IN_THE_DEFAULT in avoided else set()
         avoided[:] = [name for name in avoided if name not in self._entered]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
