@@ -79,6 +79,20 @@ def test_selection(mixed, arguments, names):
     assert outcome.code == 0
 
 
+@pytest.mark.parametrize(
+    ("arguments", "others"),
+    [
+        (["tests/smoke.py", "tests"], [*STATUSES]),
+        (["tests/smoke.py", "codec/encodes", "--start-method=spawn"], ["codec/encodes"]),
+        (["tests/smoke.py::test_it", "codec/encodes"], ["codec/encodes"]),
+    ],
+)
+def test_a_named_file_runs_whatever_its_name_and_the_other_targets(mixed, arguments, others):
+    mixed.write(**{"tests/smoke": "def test_it(): assert False"})
+    expected = {"tests/smoke.py::test_it": "failed"} | {id: STATUSES[id] for id in others}
+    assert run(mixed, *arguments)[1] == expected
+
+
 def test_last_failed_shards_and_list(mixed):
     run(mixed)
     assert set(run(mixed, "--last-failed")[1]) == {id for id in STATUSES if STATUSES[id] == "failed"}

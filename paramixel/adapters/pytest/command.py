@@ -57,7 +57,8 @@ def through_pytest(
     arguments += [f"--ignore{kind}={path}" for path in ignored for kind in ("", "-glob")]
     if configuration.pdb or not configuration.capture:
         arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
-    invocation = Invocation(os.getcwd(), tuple(arguments), (MissedFiles(), LoadTests()), is_silent=True)
+    plugins = MissedFiles(selection.named_files()), LoadTests()
+    invocation = Invocation(os.getcwd(), tuple(arguments), plugins, is_silent=True)
     session = _CommandSession(invocation, configuration, on_import, selection, use)
     status = invocation.run(session)
     if session.exit_code is None:

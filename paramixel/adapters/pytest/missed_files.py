@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,10 @@ _MAY_BE_PACKAGES = {"build", "dist", "venv"}
 class MissedFiles:
     """Such as `tests.py`, a package's `__init__.py`, and what lies in a package that is named `build`."""
 
+    def __init__(self, named: Iterable[str]) -> None:
+        self._named = set(named)
+        """Targets. pytest forgets that a file was named when it is given a folder above it too."""
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         config = session.config
@@ -31,6 +35,8 @@ class MissedFiles:
         avoided[:] = [name for name in avoided if name not in self._entered]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if str(collection_path) in self._named:
+            return False
         is_output = collection_path.name in self._entered and str(collection_path / INIT) not in self._files
         return is_output or None
 
@@ -39,13 +45,13 @@ class MissedFiles:
         self, file_path: Path, parent: pytest.Collector
     ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
         found = yield
+        if any(type(node) is pytest.Module for node in found):
+            return found
+        if str(file_path) in self._named:
+            return [*found, pytest.Module.from_parent(parent, path=file_path)]
         # If pytest has passed over a name that it usually takes, the project has told it to.
         is_usual = file_path.name.startswith("test_") or file_path.name.endswith("_test.py")
-        if (
-            is_usual
-            or str(file_path) not in self._files
-            or any(type(node) is pytest.Module for node in found)
-        ):
+        if is_usual or str(file_path) not in self._files:
             return found
         text, is_package = file_path.read_bytes(), file_path.name == INIT
         if _MAY_HOLD_TESTS.search(text) or (is_package and b"import" in text):

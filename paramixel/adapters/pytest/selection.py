@@ -32,6 +32,9 @@ class Selection:
         self._configuration = configuration
         self._wanted, self._ids = _arguments_for(targets or [default_target()], guard, configuration.ignore)
 
+    def named_files(self) -> list[str]:
+        return [path for each in self._wanted if (path := each.partition("::")[0]).endswith(".py")]
+
     def arguments(self, search: Sequence[str]) -> list[str]:
         """What pytest is to collect. Ids are looked for in `search` and the default target."""
         if self._ids:
