@@ -50,6 +50,8 @@ class Loader:
         self._first: dict[str, Source] = {}
         self._taken_over: tuple[str, ...] = ()
         """Folders of packages whose load_tests, or whose skip, stands for all unittest tests in them."""
+        self._named: set[str] = set()
+        """Modules that a target names, as opposed to those that the search of a folder found."""
         self.findings: dict[tuple[str, tuple[str, ...]], Finding] = {}
 
     def load(self, sources: list[Source]) -> list[Finding]:
@@ -58,6 +60,8 @@ class Loader:
         new: dict[tuple[str, tuple[str, ...]], Finding] = {}
         for source in sources:
             first = self._first.setdefault(real_place(source.file), source)
+            if source.pattern is None and not source.member:
+                self._named.add(first.name)
             keys.append(key := (first.file, source.member))
             if key not in self.findings and key not in new:
                 new[key] = Finding(source._replace(file=first.file, name=first.name, root=first.root))
@@ -77,7 +81,7 @@ class Loader:
 
     def _fill(self, finding: Finding) -> None:
         source = finding.source
-        is_covered = not source.member and source.file.startswith(self._taken_over)
+        is_covered = self._is_covered(source)
         if is_covered and b"action_factory" not in read(source.file):
             finding.module = sys.modules.get(source.name)
             # A package that skipped itself is not among the modules.
@@ -96,6 +100,13 @@ class Loader:
             finding.items = self._guard.call(doing, source.file, load_module, module, source.pattern)
             if finding.is_arranged:
                 self._take_over(source)
+
+    def _is_covered(self, source: Source) -> bool:
+        """Whether its package stands for it. A module that is named runs even if load_tests leaves it out."""
+        if source.member or not source.file.startswith(self._taken_over):
+            return False
+        has_parent = source.name.rpartition(".")[0] in sys.modules
+        return not (source.name in self._named and has_parent and source.name not in sys.modules)
 
     def _import(self, source: Source) -> ModuleType:
         try:

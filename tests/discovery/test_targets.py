@@ -209,6 +209,14 @@ def test_a_package_with_load_tests_decides_what_runs(folder):
     assert folder.ids() == folder.ids("tests/test_in.py", "tests") == ["a", "tests.test_in.T.test_it"]
 
 
+@pytest.mark.parametrize("target", ["tests/test_out.py", "tests.test_out"])
+def test_a_named_module_runs_though_its_packages_load_tests_leaves_it_out(folder, target):
+    folder.write("tests/__init__.py", "load_tests = lambda loader, *_: loader.discover(__path__[0], '*in.py')")
+    folder.case("tests/test_in.py")
+    folder.case("tests/test_out.py")
+    assert folder.ids("tests", target) == ["tests.test_in.T.test_it", "tests.test_out.T.test_it"]
+
+
 def test_a_package_name_works_with_a_load_tests_that_needs_a_pattern(folder):
     folder.write("shop/__init__.py")
     folder.write(
