@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING
@@ -39,9 +39,10 @@ class PytestCheck:
     def settings(self) -> None:
         check_collection_settings(self._settings_files)
 
-    def collectors(self, conftests: list[str]) -> None:
+    def collectors(self, folders: list[str], conftests: list[str]) -> None:
         """A conftest.py can make tests of any file, also in a folder that holds no others."""
-        for file in conftests:
+        above = (file for folder in folders for file in _conftests_above(folder))
+        for file in [*conftests, *above]:
             if b"pytest_collect_file" in read(file):
                 raise NeedsPytest("it defines the hook pytest_collect_file", file)
 
@@ -116,6 +117,15 @@ class PytestCheck:
             if find_spec("pytest"):
                 raise NeedsPytest(f"it {set_up}", file)
             self._on_note(f"{shown(file)} {set_up}; as under unittest it is not run, since pytest is missing")
+
+
+def _conftests_above(folder: str) -> Iterator[str]:
+    """As far as the current folder."""
+    inside = os.getcwd() + os.sep
+    while folder.startswith(inside):
+        folder = os.path.dirname(folder)
+        if os.path.isfile(file := os.path.join(folder, CONFTEST)):
+            yield file
 
 
 def _parsed(text: bytes) -> Syntax:

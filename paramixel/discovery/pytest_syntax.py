@@ -50,7 +50,7 @@ class Syntax:
             for node in self._module.body
             if isinstance(node, ast.ClassDef)
             and node.name.startswith("Test")
-            and not node.bases
+            and all(ast.unparse(base) == "object" for base in node.bases)
             and not _borrowed_assertions(node)
             and any(map(_is_test_function, node.body))
         )

@@ -70,7 +70,7 @@ class Resolver:
             pytest.settings()
         targets = Targets(wanted, self._guard, settings.ignore)
         if pytest:
-            pytest.collectors(targets.conftests)
+            pytest.collectors(targets.folders, targets.conftests)
         collection = Collection(Loader(self._guard, pytest), self._guard, selector, settings.split)
         found = list(zip(targets.sources, collection.add(targets.sources, wanted=True), strict=True))
         ids = targets.ids + [source.target for source, finding in found if finding.is_unresolved]

@@ -124,11 +124,19 @@ def test_a_conftest_that_makes_tests_of_other_files(folder):
     assert folder.ids(ignore=["tests/yaml"]) == folder.ids(framework="unittest") == ["test_a.T.test_it"]
 
 
-def test_a_plain_class_that_load_tests_leaves_out(folder):
+def test_such_a_conftest_may_lie_above_the_target(folder):
+    folder.factories("@px.action_factory\ndef f(): return px.Noop('a')")
+    folder.write("conftest.py", "def pytest_collect_file(parent, file_path): pass")
+    with pytest.raises(NeedsPytest, match=r"^conftest\.py"):
+        folder.resolve()
+
+
+@pytest.mark.parametrize("bases", ["", "(object)"])
+def test_a_plain_class_that_load_tests_leaves_out(folder, bases):
     folder.write("tests/__init__.py", "def load_tests(loader, tests, pattern): return tests")
     folder.write("tests/test_a.py", "class TestMixin:\n    def test_a(self): self.assertTrue(1)")
     assert folder.ids() == []
-    folder.write("tests/test_b.py", "class TestPlain:\n    def test_a(self): assert False")
+    folder.write("tests/test_b.py", f"class TestPlain{bases}:\n    def test_a(self): assert False")
     with pytest.raises(NeedsPytest, match="TestPlain"):
         folder.resolve()
 
