@@ -12,6 +12,8 @@ from paramixel.model.errors import ResolverException
 
 INIT = "__init__.py"
 CONFTEST = "conftest.py"
+LOAD_TESTS_PATTERN = "test*.py"
+"""unittest's default."""
 TESTS = "tests"
 """The usual folder. An installed package of this name is a packaging slip, and gives way to it."""
 

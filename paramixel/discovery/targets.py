@@ -12,10 +12,8 @@ from importlib.util import find_spec
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.importer import prefer_local_tests, put_first_on_path
 from paramixel.discovery.module_names import module_name, steps_from, with_names
-from paramixel.discovery.sources import TESTS, Source, is_test_file, search_folder
+from paramixel.discovery.sources import LOAD_TESTS_PATTERN, TESTS, Source, is_test_file, search_folder
 from paramixel.model.errors import ResolverException, SkipException
-
-_PATTERN = "test*.py"
 
 
 def default_target() -> str:
@@ -74,7 +72,7 @@ class Targets:
         if not text.strip():
             raise ResolverException("a target cannot be blank")
         if os.path.isdir(path):
-            return [Source(file, pattern=_PATTERN) for file in self._files_in(path)]
+            return [Source(file, pattern=LOAD_TESTS_PATTERN) for file in self._files_in(path)]
         if text.endswith(".py"):
             if os.path.exists(path):
                 return [Source(path)]
@@ -161,7 +159,7 @@ def _source_of(spec: ModuleSpec) -> Source:
 
 def _source_in_package(package: ModuleSpec, folder: str, file: str) -> Source:
     name = module_name([*package.name.split("."), *steps_from(folder, file)])
-    return _in_namespace(Source(file, name, pattern=None if name == package.name else _PATTERN))
+    return _in_namespace(Source(file, name, pattern=None if name == package.name else LOAD_TESTS_PATTERN))
 
 
 def _in_namespace(source: Source) -> Source:

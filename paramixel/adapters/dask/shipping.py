@@ -13,7 +13,7 @@ from types import ModuleType
 import paramixel
 from paramixel.adapters.dask.messages import Shipment
 from paramixel.discovery.pytest_settings import SETTINGS_FILES
-from paramixel.discovery.sources import ENVIRONMENT_MARKERS, NEVER_SEARCHED, is_test_file
+from paramixel.discovery.sources import CONFTEST, ENVIRONMENT_MARKERS, NEVER_SEARCHED, is_test_file
 from paramixel.model.errors import ConfigurationException
 
 MAX_DATA_FILE = 10 * 2**20
@@ -47,7 +47,7 @@ def gather() -> tuple[Shipment, list[str]]:
     for name, file in _local_modules():
         folder, file_name = os.path.split(file)
         is_package = file_name.startswith("__init__.")
-        holds_tests = is_test_file(file_name) or file_name == "conftest.py"
+        holds_tests = is_test_file(file_name) or file_name == CONFTEST
         packer.add_file(file)
         packer.add_folder(folder, deep=is_package or "." in name or holds_tests)
         if is_package and "." not in name:

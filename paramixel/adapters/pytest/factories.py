@@ -12,7 +12,7 @@ import pytest
 from paramixel.actions.parallel import Parallel
 from paramixel.actions.validation import check_tree
 from paramixel.adapters.pytest.private import output, set_up
-from paramixel.discovery.collection import Child as Child
+from paramixel.discovery.collection import Child
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.labels import relabelled
 from paramixel.listeners.details import details
