@@ -211,7 +211,9 @@ def test_a_package_with_load_tests_decides_what_runs(folder):
 
 @pytest.mark.parametrize("target", ["tests/test_out.py", "tests.test_out"])
 def test_a_named_module_runs_though_its_packages_load_tests_leaves_it_out(folder, target):
-    folder.write("tests/__init__.py", "load_tests = lambda loader, *_: loader.discover(__path__[0], '*in.py')")
+    folder.write(
+        "tests/__init__.py", "load_tests = lambda loader, *_: loader.discover(__path__[0], '*in.py')"
+    )
     folder.case("tests/test_in.py")
     folder.case("tests/test_out.py")
     assert folder.ids("tests", target) == ["tests.test_in.T.test_it", "tests.test_out.T.test_it"]
