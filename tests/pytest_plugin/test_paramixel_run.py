@@ -146,6 +146,8 @@ def test_nothing_is_left_out(suite):
         test_gpu="pytest.importorskip('nothing_of_the_kind')\ndef test_it(): pass",
         base=CASE.format("Base"),
         tests_more="import base\nclass Old(base.Base): pass",
+        tests_named="from cases import (\n    CartTests,\n)",
+        cases=CASE.format("CartTests"),
         testplain="def test_it(): pass",
         **{
             "shop/__init__": CASE.format("Inside") + "\ndef test(): raise SystemExit('runs the suite')",
@@ -161,6 +163,7 @@ def test_nothing_is_left_out(suite):
         "test_a.py::test_it": "passed",
         "test_gpu.py": "skipped",
         "tests_more.py::Old::test_it": "passed",
+        "tests_named.py::CartTests::test_it": "passed",
         "testplain.py::test_it": "passed",
         "shop/__init__.py::Inside::test_it": "passed",
         "build/test_b.py::test_it": "passed",

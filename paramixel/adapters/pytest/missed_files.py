@@ -12,7 +12,9 @@ import pytest
 
 from paramixel.discovery.sources import INIT, search_folder
 
-_MAY_HOLD_TESTS = re.compile(rb"def test|class \w+\(|TestCase|load_tests|action_factory|import \*")
+_MAY_HOLD_TESTS = re.compile(
+    rb"def test|class \w+\(|TestCase|load_tests|action_factory|import (\([^)]*|.*)(\*|Test|Case|\btest_)"
+)
 _ONLY_IN_THE_DEFAULT = "{arch}"
 _MAY_BE_PACKAGES = {"build", "dist", "venv"}
 
