@@ -110,6 +110,21 @@ def test_every_kind_of_test_has_its_serial_outcome(suite, mode):
     assert suite.run(*mode).tests == expected
 
 
+def test_the_tracebacks_of_very_many_subtests_are_cut_short(suite):
+    suite.write(
+        """
+        class A(unittest.TestCase):
+            def test_it(self):
+                for i in range(100):
+                    with self.subTest(i=i): self.fail("x" * 10_000)
+        """
+    )
+    test = suite.run()["test_it.A.test_it"]
+    assert test["message"].startswith("subTest (i=0): AssertionError")
+    assert len(test["traceback"]) < 600_000
+    assert [test["traceback"].count(f"subTest (i={i}):\nTraceback") for i in (0, 50, 99)] == [1, 0, 1]
+
+
 def test_details(suite):
     suite.write(EVERY_KIND)
     run = suite.run()

@@ -11,6 +11,7 @@ from unittest import SkipTest, TestResult
 from paramixel.model.errors import Interrupted
 from paramixel.model.frame import Frame
 from paramixel.model.status import FAILED, PASSED, SKIPPED, Status, worse
+from paramixel.process.capture import joined
 
 
 class Problem(NamedTuple):
@@ -109,6 +110,7 @@ def note_problems(frame: Frame, problems: Sequence[Problem]) -> Status:
     """Put them in the frame's Result. An interruption among them is raised again, for the engine."""
     status = PASSED
     interruption = None
+    sections = [frame.noted("traceback") or ""]
     for error, part, _ in problems:
         if isinstance(error, Interrupted):
             interruption = error
@@ -117,13 +119,16 @@ def note_problems(frame: Frame, problems: Sequence[Problem]) -> Status:
             if len(problems) == 1:
                 frame.note(message=str(error))
         else:
-            earlier = frame.noted("traceback") or ""
+            # The frame is shown only that there is an earlier text, since it would cut a long one short.
+            if is_later := any(sections):
+                frame.note(traceback="\n")
             status = worse(status, frame.note_exception(error))
-            if part:
-                added = (frame.noted("traceback") or "").removeprefix(earlier).lstrip("\n")
-                frame.note(traceback=f"{earlier}\n{part}\n{added}".lstrip("\n"))
-                if not earlier:
-                    frame.note(message=f"{part} {frame.noted('message') or ''}".rstrip())
+            added = (frame.noted("traceback") or "").lstrip("\n")
+            sections.append(f"{part}\n{added}" if part else added)
+            if part and not is_later:
+                frame.note(message=f"{part} {frame.noted('message') or ''}".rstrip())
+    if text := "\n".join(filter(None, sections)):
+        frame.note(traceback=joined("", text))
     if interruption is not None:
         raise interruption
     if problems and all(problem.is_assertion for problem in problems):
