@@ -110,7 +110,7 @@ def test_every_kind_of_test_has_its_serial_outcome(suite, mode):
     assert suite.run(*mode).tests == expected
 
 
-def test_the_tracebacks_of_very_many_subtests_are_cut_short(suite):
+def test_each_of_many_long_subtest_tracebacks_is_shown_once(suite):
     suite.write(
         """
         class A(unittest.TestCase):
@@ -121,8 +121,7 @@ def test_the_tracebacks_of_very_many_subtests_are_cut_short(suite):
     )
     test = suite.run()["test_it.A.test_it"]
     assert test["message"].startswith("subTest (i=0): AssertionError")
-    assert len(test["traceback"]) < 600_000
-    assert [test["traceback"].count(f"subTest (i={i}):\nTraceback") for i in (0, 50, 99)] == [1, 0, 1]
+    assert [test["traceback"].count(f"subTest (i={i}):\nTraceback") for i in range(100)] == [1] * 100
 
 
 def test_details(suite):

@@ -18,7 +18,6 @@ import pytest
 
 from paramixel.adapters.pytest.missed_files import PackageFile
 from paramixel.adapters.pytest.private import cases, output
-from paramixel.adapters.unittest.loading import discover_package
 from paramixel.discovery.sources import INIT, LOAD_TESTS_PATTERN
 
 _DEPTH_COMPARED = 4
@@ -54,14 +53,15 @@ class LoadTests:
         return report
 
     def _items(self, file: pytest.Module, classes: list[Any]) -> list[pytest.Item]:
-        module = file.obj
+        module, loader = file.obj, unittest.TestLoader()
         if file.path.name == INIT:
             known = Counter(map(_identity, [*_cases(_usual_tests(self._classes)), *self._added]))
-            loaded: Any = discover_package(module.__name__, str(file.path.parent), LOAD_TESTS_PATTERN)
+            top = file.path.parents[module.__name__.count(".") + 1]
+            loaded: Any = loader.discover(str(file.path.parent), LOAD_TESTS_PATTERN, str(top))
         else:
             usual = _usual_tests(classes)
             known = Counter(map(_identity, _cases(usual)))
-            loaded = module.load_tests(unittest.TestLoader(), usual, LOAD_TESTS_PATTERN) or ()
+            loaded = module.load_tests(loader, usual, LOAD_TESTS_PATTERN) or ()
         items: list[pytest.Item] = []
         for test in _cases(loaded):
             known[_identity(test)] -= 1

@@ -11,7 +11,6 @@ from unittest import FunctionTestCase, TestCase, TestLoader, TestSuite
 
 from paramixel.adapters.unittest.cases import Case, ReadyCase
 from paramixel.adapters.unittest.suites import OwnSuite, is_suite
-from paramixel.discovery.sources import LOAD_TESTS_PATTERN
 
 Item = Case | OwnSuite
 
@@ -40,14 +39,10 @@ def load_module(module: ModuleType, pattern: str | None) -> list[Item]:
         # As unittest loads a package by name. Many a load_tests works only under `discover`, which is next.
         with suppress(TypeError, ImportError):
             return _flatten(TestLoader().loadTestsFromModule(module))
-    return _flatten(discover_package(module.__name__, module.__path__[0], pattern or LOAD_TESTS_PATTERN))
-
-
-def discover_package(name: str, folder: str, pattern: str) -> TestSuite:
-    top = folder
-    for _ in name.split("."):
+    folder = top = module.__path__[0]
+    for _ in module.__name__.split("."):
         top = os.path.dirname(top)
-    return TestLoader().discover(folder, pattern, top)
+    return _flatten(TestLoader().discover(folder, pattern or "test*.py", top))
 
 
 def load_class(cls: Any, names: list[str] | None = None) -> list[Case]:

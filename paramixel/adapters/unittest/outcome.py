@@ -11,7 +11,6 @@ from unittest import SkipTest, TestResult
 from paramixel.model.errors import Interrupted
 from paramixel.model.frame import Frame
 from paramixel.model.status import FAILED, PASSED, SKIPPED, Status, worse
-from paramixel.process.capture import joined
 
 
 class Problem(NamedTuple):
@@ -128,7 +127,7 @@ def note_problems(frame: Frame, problems: Sequence[Problem]) -> Status:
             if part and not is_later:
                 frame.note(message=f"{part} {frame.noted('message') or ''}".rstrip())
     if text := "\n".join(filter(None, sections)):
-        frame.note(traceback=joined("", text))
+        frame.note(traceback=text)
     if interruption is not None:
         raise interruption
     if problems and all(problem.is_assertion for problem in problems):
