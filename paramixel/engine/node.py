@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from paramixel.model.action import Action, Path, child_at
+from paramixel.model.action import Action, Path, child_at, contains
 from paramixel.model.ids import child_ids, id_prefix, next_free, root_id
 from paramixel.model.result import Result
 
 if TYPE_CHECKING:
-    from paramixel.model.events import Origin
+    from paramixel.model.events import Changes, Origin
     from paramixel.model.stop import Teardown
 
 
@@ -23,6 +23,8 @@ class Node:
     crashes = 0
     """How often its worker died while it was the innermost node, and it went on regardless."""
     set_up = False
+    surroundings: Changes | None = None
+    """As its last `before` left them."""
     lost_its_place = False
     """Whether its worker died inside a child that its own users' code, such as a predicate, was running."""
 
@@ -61,4 +63,4 @@ class Node:
         return self.result.role != "body" and self.parent is not None and self.path[-1] in self.parent.extras
 
     def contains(self, other: Node) -> bool:
-        return other.path[: len(self.path)] == self.path
+        return contains(self.path, other.path)

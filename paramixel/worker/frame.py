@@ -15,7 +15,7 @@ from paramixel.model.events import Acquire, Fields, Origin, Retried, Skipped, Ti
 from paramixel.model.status import BY_RANK, FAILED, PASSED, SKIPPED, Status, worse
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED
-from paramixel.worker import aftermath, last_word, resuming, skipping, stops, verdict
+from paramixel.worker import aftermath, kept_failures, resuming, skipping, stops, verdict
 from paramixel.worker.position import Position
 from paramixel.worker.scope import Scope
 
@@ -139,10 +139,10 @@ class Frame(Position):
         return error.status if isinstance(error, OutcomeException) else FAILED
 
     def keep_failure(self, failure: str) -> None:
-        last_word.add(self, failure)
+        kept_failures.add(self, failure)
 
     def withdraw_failures(self) -> str:
-        return last_word.withdraw(self)
+        return kept_failures.withdraw(self)
 
     # Its children.
 
@@ -192,7 +192,7 @@ class Frame(Position):
             if stop is not None and child.progress is None:
                 self.skip([child.slot], stop.message)
                 return SKIPPED
-        return child.go(origin)
+        return child.go(origin) if child.role == "body" else resuming.run_hook(self, child)
 
     def skip(self, slots: Iterable[int], reason: str) -> None:
         new = [slot for slot in slots if not self.reached(slot)]
@@ -263,13 +263,17 @@ class Frame(Position):
         else:
             self._announce(origin, leaf)
         tries = 0 if self.progress is None else self.progress.tries
+        failure = None
         while True:
             status, ended = self._try(leaf)
             if status is not FAILED or not verdict.may_retry(self, leaf, tries):
                 break
-            journal.ring(Retried(self.path, ended, self.fields or {}))
+            failure = self.fields
+            journal.ring(Retried(self.path, ended, failure or {}))
             self.started, self.fields, self.interruption = worker.now(), None, None
             tries += 1
+        if tries and status is SKIPPED:
+            status = verdict.uphold(self, failure)
         self.over = True
         journal.finished(self, 0 if status is PASSED else status.rank, ended, self.fields)
         if status is PASSED:

@@ -58,6 +58,30 @@ def test_set_up_is_torn_down_inside_out_and_rebuilt_outside_in(log):
     assert [len(child.attempts) for child in by_name(report)["inner"].children] == [1, 0, 0, 1]
 
 
+@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+def test_after_a_crash_teardown_stands_where_its_set_up_left_it(start_method, log, tmp_path, monkeypatch):
+    (tmp_path / "outer" / "inner").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+
+    def entering(name, *children):
+        def before():
+            os.chdir(name)
+            os.environ["ENTERED"] = f"{os.environ.get('ENTERED', '')}/{name}"
+
+        return px.Container(name, children, before=before, after=where(f"-{name}"), policy=INDEPENDENT)
+
+    def where(name):
+        return px.Direct(
+            name, lambda: log.add(f"{name} {os.path.basename(os.getcwd())} {os.environ['ENTERED']}")
+        )
+
+    bare = px.Container("bare", [segfault], after=where("-bare"))
+    tree = entering("outer", entering("inner", bare, where("next"), segfault))
+    assert run(tree, start_method=start_method).counts["failed"] == 2
+    inside, teardown = "inner /outer/inner", ["-inner inner /outer/inner", "-outer outer /outer"]
+    assert log.lines() == [f"-bare {inside}", *teardown, f"next {inside}", *teardown]
+
+
 @pytest.mark.parametrize("broken", [px.fail, segfault])
 def test_a_before_that_fails_the_second_time_skips_the_rest(broken, log):
     def before():
@@ -79,6 +103,14 @@ def test_an_absorbed_crash_is_flaky_but_a_failed_rerun_of_after_is_not_absorbed(
     assert (report.exit_code, [test.flaky for test in report.tests]) == (0, [True])
     report = run(container("d", log, flaky, after=lambda: log.lines().count("-d") == 1 and px.fail("first")))
     assert (report.exit_code, report.counts["failed"]) == (1, 1)
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_skip_on_retry_does_not_clear_a_crash(isolate, log):
+    test = px.Direct("test", lambda: segfault() if log.count("try") == 1 else px.skip("gone"))
+    report = run(test, retries=3, isolate=isolate)
+    assert (report.exit_code, report.root.status, len(log.lines())) == (1, px.Status.FAILED, 2)
+    assert report.root.attempts[0].crash.signal == "SIGSEGV"
 
 
 def test_teardown_that_needs_the_dead_process_is_lost_and_no_second_failure(log):
