@@ -12,10 +12,8 @@ from importlib.util import find_spec
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.importer import prefer_local_tests, put_first_on_path
 from paramixel.discovery.module_names import module_name, steps_from, with_names
-from paramixel.discovery.sources import TESTS, Source, is_test_file, search_folder
+from paramixel.discovery.sources import LOAD_TESTS_PATTERN, TESTS, Source, is_test_file, search_folder
 from paramixel.model.errors import ResolverException, SkipException
-
-_PATTERN = "test*.py"
 
 
 def default_target() -> str:
@@ -29,8 +27,10 @@ class Targets:
         self._guard = guard
         self._ignore = [os.path.abspath(path) for path in ignore]
         self.ids: list[str] = []
+        self.folders: list[str] = []
+        """Those that the targets stand for."""
         self.conftests: list[str] = []
-        """Those in the folders that were searched."""
+        """Those in these folders, at any depth."""
         here = os.getcwd()
         if here not in sys.path:
             put_first_on_path(here)
@@ -72,7 +72,7 @@ class Targets:
         if not text.strip():
             raise ResolverException("a target cannot be blank")
         if os.path.isdir(path):
-            return [Source(file, pattern=_PATTERN) for file in self._files_in(path)]
+            return [Source(file, pattern=LOAD_TESTS_PATTERN) for file in self._files_in(path)]
         if text.endswith(".py"):
             if os.path.exists(path):
                 return [Source(path)]
@@ -84,6 +84,7 @@ class Targets:
         return None if "/" in text or "#" in text else self._named(text)
 
     def _files_in(self, folder: str) -> list[str]:
+        self.folders.append(folder)
         conftests: list[str] = []
         files = search_folder(folder, conftests)
         self.conftests += self._not_ignored(conftests)
@@ -158,7 +159,7 @@ def _source_of(spec: ModuleSpec) -> Source:
 
 def _source_in_package(package: ModuleSpec, folder: str, file: str) -> Source:
     name = module_name([*package.name.split("."), *steps_from(folder, file)])
-    return _in_namespace(Source(file, name, pattern=None if name == package.name else _PATTERN))
+    return _in_namespace(Source(file, name, pattern=None if name == package.name else LOAD_TESTS_PATTERN))
 
 
 def _in_namespace(source: Source) -> Source:

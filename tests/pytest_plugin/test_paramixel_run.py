@@ -79,6 +79,20 @@ def test_selection(mixed, arguments, names):
     assert outcome.code == 0
 
 
+@pytest.mark.parametrize(
+    ("arguments", "others"),
+    [
+        (["tests/smoke.py", "tests"], [*STATUSES]),
+        (["tests/smoke.py", "codec/encodes", "--start-method=spawn"], ["codec/encodes"]),
+        (["tests/smoke.py::test_it", "codec/encodes"], ["codec/encodes"]),
+    ],
+)
+def test_a_named_file_runs_whatever_its_name_and_the_other_targets(mixed, arguments, others):
+    mixed.write(**{"tests/smoke": "def test_it(): assert False"})
+    expected = {"tests/smoke.py::test_it": "failed"} | {id: STATUSES[id] for id in others}
+    assert run(mixed, *arguments)[1] == expected
+
+
 def test_last_failed_shards_and_list(mixed):
     run(mixed)
     assert set(run(mixed, "--last-failed")[1]) == {id for id in STATUSES if STATUSES[id] == "failed"}
@@ -149,12 +163,16 @@ def test_nothing_is_left_out(suite):
         test_gpu="pytest.importorskip('nothing_of_the_kind')\ndef test_it(): pass",
         base=CASE.format("Base"),
         tests_more="import base\nclass Old(base.Base): pass",
+        tests_named="from cases import (\n    CartTests,\n)",
+        cases=CASE.format("CartTests"),
         testplain="def test_it(): pass",
         **{
             "shop/__init__": CASE.format("Inside") + "\ndef test(): raise SystemExit('runs the suite')",
             "build/__init__": "",
             "build/test_b": "def test_it(): pass",
             "dist/test_a": "not Python",
+            "shop/venv/__init__": "",
+            "shop/venv/test_c": "def test_it(): pass",
             "testdata/test1": "not Python",
         },
     )
@@ -162,9 +180,11 @@ def test_nothing_is_left_out(suite):
         "test_a.py::test_it": "passed",
         "test_gpu.py": "skipped",
         "tests_more.py::Old::test_it": "passed",
+        "tests_named.py::CartTests::test_it": "passed",
         "testplain.py::test_it": "passed",
         "shop/__init__.py::Inside::test_it": "passed",
         "build/test_b.py::test_it": "passed",
+        "shop/venv/test_c.py::test_it": "passed",
     }
     assert run(suite)[1] == run(suite, "--start-method=spawn")[1] == expected
 
@@ -259,13 +279,20 @@ def test_a_case_that_load_tests_has_configured_is_run(suite):
     assert run(suite)[1]["test_old.py::Sized.test_it"] == "failed"
 
 
-@pytest.mark.parametrize("sizes", ["1, 2, 3", "[1], [2], [3]", "{'n': 1}, {'n': 2}, {'n': 3}"])
-def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, sizes):
+@pytest.mark.parametrize(
+    "size", ["n", "[n]", "{'n': n}", "date(2020, 1, n)", "partial(max, n)", "lambda: n", "Slotted(n)"]
+)
+def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, size):
     suite.write(
         test_a="def test_it(): pass",
         test_old=f"""
         import unittest
-        SIZES = {sizes}
+        from datetime import date
+        from functools import partial
+        class Slotted:
+            __slots__ = ("n",)
+            def __init__(self, n): self.n = n
+        SIZES = list(map(lambda n: {size}, (1, 2, 3)))
         class Sized(unittest.TestCase):
             def __init__(self, name, size=SIZES[0]):
                 super().__init__(name); self.size, self.token = size, object()
@@ -279,21 +306,33 @@ def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, siz
     assert sorted(suite.log.lines()) == ["0", "0", "1", "2"]
 
 
-def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite):
+@pytest.mark.parametrize("target", [".", "lib.shop"])
+def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite, target):
     files = {
-        "__init__": "from .test_unit import *\nfrom .cases import *",
+        "__init__": "from .test_unit import *\nfrom .cases import *\ndef test(): raise SystemExit",
         "tests": "from .test_plain import *\ndef test_own(): pass",
         "cases": CASE.format("Hidden"),
         "test_unit": CASE.format("Unit"),
         "test_plain": "@pytest.mark.parametrize('n', [1])\ndef test_it(n): pass",
     }
-    suite.write(**{f"shop/{name}": text for name, text in files.items()})
-    assert set(run(suite)[1]) == {
-        "shop/__init__.py::Hidden::test_it",
-        "shop/tests.py::test_own",
-        "shop/test_unit.py::Unit::test_it",
-        "shop/test_plain.py::test_it[1]",
+    suite.write(**{"lib/__init__": ""}, **{f"lib/shop/{name}": text for name, text in files.items()})
+    assert set(run(suite, target)[1]) == {
+        "lib/shop/__init__.py::Hidden::test_it",
+        "lib/shop/tests.py::test_own",
+        "lib/shop/test_unit.py::Unit::test_it",
+        "lib/shop/test_plain.py::test_it[1]",
     }
+
+
+def test_a_gathered_test_that_pytest_does_not_find_at_home_is_run(suite):
+    files = {
+        "__init__": "from .test_unit import *\nclass TestShared:\n    def test_it(self): pass",
+        "tests": "from . import TestShared",
+        "test_unit": CASE.format("Unit"),
+    }
+    suite.write(**{f"shop/{name}": text for name, text in files.items()})
+    (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\npython_files = check_*.py")
+    assert set(run(suite)[1]) == {"shop/__init__.py::Unit::test_it", "shop/tests.py::TestShared::test_it"}
 
 
 @pytest.mark.parametrize("test", ["def test_it(): pass", CASE.format("Unit")])

@@ -110,6 +110,20 @@ def test_every_kind_of_test_has_its_serial_outcome(suite, mode):
     assert suite.run(*mode).tests == expected
 
 
+def test_each_of_many_long_subtest_tracebacks_is_shown_once(suite):
+    suite.write(
+        """
+        class A(unittest.TestCase):
+            def test_it(self):
+                for i in range(100):
+                    with self.subTest(i=i): self.fail("x" * 10_000)
+        """
+    )
+    test = suite.run()["test_it.A.test_it"]
+    assert test["message"].startswith("subTest (i=0): AssertionError")
+    assert [test["traceback"].count(f"subTest (i={i}):\nTraceback") for i in range(100)] == [1] * 100
+
+
 def test_details(suite):
     suite.write(EVERY_KIND)
     run = suite.run()

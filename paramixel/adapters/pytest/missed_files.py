@@ -5,19 +5,26 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
 import pytest
 
 from paramixel.discovery.sources import INIT, search_folder
 
-_MAY_HOLD_TESTS = re.compile(rb"def test|class \w+\(|TestCase|load_tests|action_factory|import \*")
+_MAY_HOLD_TESTS = re.compile(
+    rb"def test|class \w+\(|TestCase|load_tests|action_factory|import (\([^)]*|.*)(\*|Test|Case|\btest_)"
+)
 _ONLY_IN_THE_DEFAULT = "{arch}"
+_MAY_BE_PACKAGES = {"build", "dist", "venv"}
 
 
 class MissedFiles:
     """Such as `tests.py`, a package's `__init__.py`, and what lies in a package that is named `build`."""
+
+    def __init__(self, named: Iterable[str]) -> None:
+        self._named = set(named)
+        """Targets. pytest forgets that a file was named when it is given a folder above it too."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
@@ -26,10 +33,12 @@ class MissedFiles:
         self._added: set[Path] = set()
         # pytest keeps this list, and reads it for each folder.
         avoided = config.getini("norecursedirs")
-        self._entered = {"build", "dist"} & set(avoided) if _ONLY_IN_THE_DEFAULT in avoided else set()
+        self._entered = _MAY_BE_PACKAGES & set(avoided) if _ONLY_IN_THE_DEFAULT in avoided else set()
         avoided[:] = [name for name in avoided if name not in self._entered]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if str(collection_path) in self._named:
+            return False
         is_output = collection_path.name in self._entered and str(collection_path / INIT) not in self._files
         return is_output or None
 
@@ -38,13 +47,13 @@ class MissedFiles:
         self, file_path: Path, parent: pytest.Collector
     ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
         found = yield
+        if any(type(node) is pytest.Module for node in found):
+            return found
+        if str(file_path) in self._named:
+            return [*found, pytest.Module.from_parent(parent, path=file_path)]
         # If pytest has passed over a name that it usually takes, the project has told it to.
         is_usual = file_path.name.startswith("test_") or file_path.name.endswith("_test.py")
-        if (
-            is_usual
-            or str(file_path) not in self._files
-            or any(type(node) is pytest.Module for node in found)
-        ):
+        if is_usual or str(file_path) not in self._files:
             return found
         text, is_package = file_path.read_bytes(), file_path.name == INIT
         if _MAY_HOLD_TESTS.search(text) or (is_package and b"import" in text):
@@ -53,22 +62,16 @@ class MissedFiles:
         return found
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        if type(collector) in (pytest.Module, PackageFile) and collector.path in self._added:
-            report.result[:] = [node for node in report.result if not self._is_from_another_file(node)]
-        return report
-
-    def _is_from_another_file(self, node: pytest.Item | pytest.Collector) -> bool:
-        """As after `from .test_cart import *`. It runs as a test of the file that defines it."""
-        if not isinstance(node, pytest.Class | pytest.Function):
-            return False
-        members = getattr(sys.modules.get(getattr(node.obj, "__module__", "")), "__dict__", {})
-        file = members.get("__file__")
-        is_its_own = members.get(getattr(node, "originalname", node.name)) is node.obj
-        return is_its_own and file in self._files and file != str(node.path)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        """After `from .test_cart import *` a test runs where it is defined, if pytest has found it there."""
+        if self._added:
+            places = {(str(item.path), _name(item)) for item in items}
+            items[:] = [
+                item
+                for item in items
+                if item.path not in self._added or (_imported_from(item), _name(item)) not in places
+            ]
+        yield
 
 
 class PackageFile(pytest.Module):
@@ -79,3 +82,18 @@ class PackageFile(pytest.Module):
 
     def istestclass(self, obj: object, name: str) -> bool:
         return False
+
+
+def _name(item: pytest.Item) -> str:
+    return item.nodeid.partition("::")[2]
+
+
+def _imported_from(item: pytest.Item) -> str | None:
+    """The other file that has its function, or its outermost class, under the same name."""
+    node = next((each for each in item.listchain() if isinstance(each, pytest.Class | pytest.Function)), None)
+    if node is None:
+        return None
+    members = getattr(sys.modules.get(getattr(node.obj, "__module__", "")), "__dict__", {})
+    file = members.get("__file__")
+    is_its_own = members.get(getattr(node, "originalname", node.name)) is node.obj
+    return file if is_its_own and file != str(item.path) else None

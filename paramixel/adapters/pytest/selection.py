@@ -32,6 +32,9 @@ class Selection:
         self._configuration = configuration
         self._wanted, self._ids = _arguments_for(targets or [default_target()], guard, configuration.ignore)
 
+    def named_files(self) -> list[str]:
+        return [path for each in self._wanted if (path := each.partition("::")[0]).endswith(".py")]
+
     def arguments(self, search: Sequence[str]) -> list[str]:
         """What pytest is to collect. Ids are looked for in `search` and the default target."""
         if self._ids:
@@ -85,8 +88,9 @@ def _arguments_for(
             arguments.append(os.path.abspath(target))
         elif separator and os.path.isfile(path):
             arguments.append(os.path.abspath(path) + separator + re.sub("#[0-9]+$", "", names))
-        elif not separator and (sources := Targets([target], guard, ignore).sources):
-            arguments += ["::".join((source.file, *source.member)) for source in sources]
+        elif not separator and (found := Targets([target], guard, ignore)).sources:
+            # Not a package's files, since pytest takes more from an `__init__.py` that is named.
+            arguments += found.folders or ["::".join((each.file, *each.member)) for each in found.sources]
         else:
             ids.append(target)
     return arguments, ids
