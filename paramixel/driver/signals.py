@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from paramixel.model.echoes import Echoes
+
 if TYPE_CHECKING:
     from paramixel.engine.engine import Engine
     from paramixel.model.report import Report
@@ -20,6 +22,7 @@ class Interruptions:
         self.count = 0
         self._direct = 0
         self._handled = 0
+        self._echoes = Echoes()
 
     def note(self, number: int, count: int) -> None:
         """Safe in a signal handler, and on another thread."""
@@ -65,5 +68,6 @@ class Interruptions:
         return self._handled > max(handled, 1)
 
     def _on_signal(self, number: int, frame: object) -> None:
-        self._direct += 1
-        self.note(number, self._direct)
+        if not self._echoes.is_echo(number):
+            self._direct += 1
+            self.note(number, self._direct)

@@ -6,6 +6,7 @@ import os
 import signal
 from contextlib import suppress
 
+from paramixel.model.echoes import Echoes
 from paramixel.supervision.board import FORWARDED, RUNNING, Board
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -25,12 +26,15 @@ class Watch:
     def __init__(self, pid: int, board: Board) -> None:
         self._pid = pid
         self._board = board
+        self._echoes = Echoes()
         for number in _STOP_SIGNALS:
             signal.signal(number, self._forward)
         signal.signal(signal.SIGALRM, self.kill)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
 
     def _forward(self, number: int, frame: object) -> None:
+        if self._echoes.is_echo(number):
+            return
         board = self._board
         board.signal = board.signal or number
         board.signal_count += 1

@@ -2,9 +2,11 @@ import json
 import os
 import signal
 import sys
+import time
 
 import pytest
 
+from paramixel.model.echoes import ECHO_SECONDS
 from tests.helpers import is_gone, wait_until
 
 PASSES = "px.Noop('it')"
@@ -108,9 +110,11 @@ def test_one_signal_counts_once(project, send, number):
 def test_a_second_signal_kills(project, send):
     project.factory(WAITING, WAITS)
     process = project.start("run", "--grace", "600")
-    for line in ("running", "tearing down"):
-        project.wait_for_log(line)
-        send(process.pid, signal.SIGINT)
+    project.wait_for_log("running")
+    send(process.pid, signal.SIGINT)
+    project.wait_for_log("tearing down")
+    time.sleep(2 * ECHO_SECONDS)  # Or it would be taken for the first one again.
+    send(process.pid, signal.SIGINT)
     done = project.finish(process)
     assert (done.returncode, done.stderr) == (130, "")
     assert is_gone(int(project.take_log()[0]))

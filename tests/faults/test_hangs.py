@@ -2,10 +2,12 @@
 
 import os
 import signal
+import time
 
 import psutil
 import pytest
 
+from paramixel.model.echoes import ECHO_SECONDS
 from tests.helpers import wait_until
 
 
@@ -158,12 +160,37 @@ def test_a_predicate_that_is_cancelled_is_aborted(project):
     assert (outcome["waits"]["status"], outcome.report["counts"]["failed"]) == ("aborted", 0)
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_is_delivered_twice_counts_once(project, number):
+    # So wide that no machine is slow enough to miss it.
+    widened = (
+        "import runpy, sys; from paramixel.model import echoes; echoes.ECHO_SECONDS = 600;"
+        "del sys.argv[1:3]; runpy.run_module('paramixel', run_name='__main__')"
+    )
+    project.write(
+        """
+        def after():
+            log.add("after")
+            wait_until(lambda: "sent" in log.lines())
+        runs(suite(log.step("test", hang), after=after))
+        """
+    )
+    process = project.start("--timeout=600", python=("-c", widened))
+    for send, line in ((os.kill, "test"), (os.killpg, "after"), (os.killpg, "after")):
+        wait_until(lambda line=line: line in project.log.lines())
+        send(process.pid, number)
+    project.log.add("sent")
+    outcome = project.finish(process)
+    assert (outcome.code, outcome["after"]["status"]) == (128 + number, "passed")
+
+
 @pytest.mark.parametrize("processes", ["-n0", "-n1"])
 def test_the_second_signal_kills(project, processes):
     project.write(CANCELLED.replace("AFTER", "hang").replace("SECOND", "hang"))
     process = project.start("--grace=600", processes)
     for lines in (1, 2):
         wait_until(lambda lines=lines: len(project.log.lines()) == lines)
+        time.sleep(2 * ECHO_SECONDS)  # Or it would be taken for the first one again.
         os.killpg(process.pid, signal.SIGINT)
     outcome = project.finish(process)
     assert (outcome.code, outcome["a after"]["status"], outcome["c test"]["status"]) == (
