@@ -274,8 +274,8 @@ class Frame(Position):
             journal.ring(Retried(self.path, ended, failure or {}))
             self.started, self.fields, self.interruption = worker.now(), None, None
             tries += 1
-        if tries and status is SKIPPED:
-            status = verdict.uphold(self, failure)
+        if tries:
+            status = verdict.uphold(self, status, failure)
         self.over = True
         journal.finished(self, 0 if status is PASSED else status.rank, ended, self.fields)
         if status is PASSED:
@@ -306,8 +306,8 @@ class Frame(Position):
         try:
             if limit:
                 stops.ready_for_limits(worker)
-            if self.progress is not None and resuming.was_driven(action, self.progress):
-                status = resuming.finish_without_reentering(self, self.progress)
+            if self.progress is not None and (outcome := resuming.instead_of_running(self, self.progress)):
+                status = outcome
             elif leaf and (settings.isolate or action.wants_isolation) and not self.in_hook():
                 status = action.execute_isolated(self)
             else:

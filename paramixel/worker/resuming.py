@@ -100,13 +100,25 @@ def _block(container: Frame) -> None:
     container.worker.stops.append(Stop(container.path, "skip", "its set-up could not be rebuilt", 0.0))
 
 
-def was_driven(action: Action, progress: Progress) -> bool:
+def instead_of_running(frame: Frame, progress: Progress) -> Status | None:
+    """The outcome of a resumed node that must not run, or None if it may."""
+    if _was_driven(frame.action, progress):
+        return _finish_without_reentering(frame, progress)
+    stop = frame.stop() if progress.tries else None
+    if stop is None or stop.kind != "skip":
+        return None
+    # Under such a stop its set-up has not been rebuilt.
+    frame.note(message=f"it failed, and was not tried again because {stop.message}")
+    return FAILED
+
+
+def _was_driven(action: Action, progress: Progress) -> bool:
     """Whether users' code had started a child of this node that is still to be finished."""
     declared = action.slot_count() if action.resumes_after_crash else 0
     return any(slot >= declared for slot in progress.unfinished)
 
 
-def finish_without_reentering(frame: Frame, progress: Progress) -> Status:
+def _finish_without_reentering(frame: Frame, progress: Progress) -> Status:
     """Users' code was driving this node. What it had started goes on, but the node itself cannot."""
     from paramixel.process.serialization import loads
     from paramixel.worker.scope import Scope

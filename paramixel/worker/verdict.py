@@ -86,9 +86,13 @@ def may_retry(frame: Frame, leaf: bool, tries: int) -> bool:
     return not frame.parent.stopped
 
 
-def uphold(frame: Frame, failure: Fields | None) -> Status:
-    """A retry that skips clears nothing. `failure` is the try before it, unless that killed its worker."""
-    frame.fields = failure or {"message": "it crashed or was killed, and was skipped when tried again"}
+def uphold(frame: Frame, retry: Status, failure: Fields | None) -> Status:
+    """Only a pass clears a failure. `failure` is the try before, unless that killed its worker."""
+    if retry is PASSED or retry is FAILED:
+        return retry
+    if retry is ABORTED and (stop := frame.stop()) and stop.kind == "cancel":
+        return retry
+    frame.fields = failure or {"message": f"it crashed or was killed, and was {retry} when tried again"}
     return FAILED
 
 

@@ -328,9 +328,10 @@ def test_retries(go, log):
     assert log.lines().count("after") == 1
 
 
-def test_a_skip_on_retry_does_not_clear_a_failure(go, log):
-    test = px.Direct("test", lambda: px.fail("broken") if log.count("try") == 1 else px.skip("gone"))
-    report = go(px.Sequential("root", [test]), retries=3)
+@pytest.mark.parametrize("give_up", [px.skip, px.abort])
+def test_a_skip_or_an_abort_on_retry_does_not_clear_a_failure(go, log, give_up):
+    test = px.Direct("test", lambda: px.fail("broken") if log.count("try") == 1 else give_up("gone"))
+    report = go(px.Sequential("root", [test]), retries=3, failure_on_abort=False)
     assert (report.exit_code, report.root.status, len(log.lines())) == (1, px.Status.FAILED, 2)
     assert by_name(report)["test"].message == "broken"
 

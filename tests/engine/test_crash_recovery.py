@@ -120,6 +120,31 @@ def test_a_skip_on_retry_does_not_clear_a_crash(isolate, log):
     assert report.root.attempts[0].crash.signal == "SIGSEGV"
 
 
+def test_a_crash_is_not_retried_when_its_set_up_cannot_be_rebuilt(log):
+    test = px.Direct("test", lambda: log.count("try") > 1 or segfault())
+    tree = px.Container("c", [test], before=lambda: log.count("before") == 1 or px.fail("no"))
+    result = by_name(run(tree, retries=3))["test"]
+    assert log.lines() == ["before", "try", "before"]
+    assert (result.status, result.attempts[0].crash.signal) == (px.Status.FAILED, "SIGSEGV")
+    assert result.message == "it failed, and was not tried again because its set-up could not be rebuilt"
+
+
+def test_a_crash_is_not_retried_without_its_set_up_once_the_run_has_stopped(log):
+    def test():
+        if log.count("try") == 1:
+            wait_until(lambda: "stopped" in log.lines())
+            segfault()
+
+    def fails():
+        wait_until(lambda: "try" in log.lines())
+        px.fail("first")
+
+    crashing = px.Container("crashing", [test], before=log.step("before"), after=log.step("after"))
+    tree = px.Parallel("all", [crashing, px.Container("failing", [fails], after=log.step("stopped"))])
+    assert by_name(run(tree, retries=1, fail_fast=True))["test"].status is px.Status.FAILED
+    assert log.lines() == ["before", "try", "stopped", "after"]
+
+
 def test_teardown_that_needs_the_dead_process_is_lost_and_no_second_failure(log):
     @contextlib.contextmanager
     def resource():
