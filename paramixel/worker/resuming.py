@@ -25,7 +25,8 @@ def take_up(frame: Frame, progress: Progress) -> None:
             frame.set_up = progress.set_up
         frame.set_up_died = 0 in progress.ranks
         frame.needs_set_up = progress.ranks.get(0) == PASSED.rank and not progress.blocked
-        if frame.set_up and progress.surroundings is not None:
+        tearing_down = any(frame.action.role_at(slot) == "after" for slot in progress.unfinished)
+        if (frame.set_up or tearing_down) and progress.surroundings is not None:
             # An `after` may delete by relative path, so it must stand where `before` left it.
             frame.found_surroundings = frame.worker.surroundings.changes()
             frame.worker.surroundings.apply(*progress.surroundings)

@@ -83,6 +83,14 @@ def test_after_a_crash_teardown_stands_where_its_set_up_left_it(start_method, lo
     assert log.lines() == [f"-bare {inside}", *teardown, f"next {inside}", f"-bare {inside}", *teardown]
 
 
+def test_the_rest_of_a_teardown_that_crashed_stands_where_its_set_up_left_it(log, tmp_path):
+    where = px.Direct("where", lambda: log.add(os.getcwd()))
+    after = px.Sequential("after", [segfault, where], dependent=False)
+    container = px.Container("c", [px.Noop("test")], before=lambda: os.chdir(tmp_path), after=after)
+    run(px.Sequential("root", [container, where], dependent=False))
+    assert log.lines() == [str(tmp_path), os.getcwd()]
+
+
 def test_the_directory_of_a_fixture_whose_exit_is_lost_reaches_no_later_test(log, tmp_path):
     fixture = px.Fixture("fixture", [segfault], resource=lambda: contextlib.chdir(tmp_path), key="key")
     run(px.Sequential("root", [fixture, lambda: log.add(os.getcwd())], dependent=False))
