@@ -15,7 +15,7 @@ from paramixel.model import events
 from paramixel.model.errors import ConfigurationException
 from paramixel.model.events import Reply
 from paramixel.model.status import ABORTED, BY_RANK, FAILED, PASSED, Status
-from paramixel.model.stop import FAIL_FAST, Stop
+from paramixel.model.stop import CANCELLED_BY, FAIL_FAST, Stop
 
 if TYPE_CHECKING:
     from paramixel.engine.audience import Audience
@@ -123,7 +123,7 @@ class Engine:
         self._report.cancelled = reason
         self._limits.suspended = False
         self._sites.halt()
-        self._limits.impose(Stop((), "cancel", f"cancelled by {reason}", now), self._aggregator.nodes)
+        self._limits.impose(Stop((), "cancel", CANCELLED_BY + reason, now), self._aggregator.nodes)
 
     def abandon(self, reason: str, now: float) -> None:
         """Give every node its result now. The caller kills the workers."""
@@ -140,7 +140,7 @@ class Engine:
         if top.unfinished:
             self._recovery.close(top.unfinished[0], ABORTED, now)
         elif top.slots[0] is None:
-            self._aggregator.skip(top, [0], f"cancelled by {reason}")
+            self._aggregator.skip(top, [0], CANCELLED_BY + reason)
         self._dispatcher.jobs.clear()
         self._audience.catch_up()
 

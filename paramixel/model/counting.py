@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from paramixel.model.result import Result
 from paramixel.model.status import ABORTED, PASSED, SKIPPED
+from paramixel.model.stop import CANCELLED_BY
 
 _LOOPS = ("loop", "until")
 
@@ -28,7 +29,8 @@ def counted(result: Result) -> list[Result]:
             found += counted(child)
     if status.rank < ABORTED.rank:
         return _absorb(result, found)
-    has_own_fault = result.traceback or result.crash
+    # After a signal its traceback only shows where it was, such as waiting for a child.
+    has_own_fault = result.crash or (result.traceback and not result.message.startswith(CANCELLED_BY))
     if has_own_fault or not any(test.status is status for test in found):
         found.append(result)
     return found

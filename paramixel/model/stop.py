@@ -7,6 +7,8 @@ from typing import Literal
 from paramixel.model.action import Path, contains
 from paramixel.model.record import Record
 
+CANCELLED_BY = "cancelled by "
+"""How the message of each node that a signal has interrupted begins."""
 TEARDOWN_AFTER_CANCEL = 10.0
 """The least that an `after` gets once the run is cancelled, when no other limit applies."""
 SHUTDOWN_ALLOWANCE = 300.0

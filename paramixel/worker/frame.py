@@ -333,7 +333,9 @@ class Frame(Position):
         """Wait for what it started, and save what it stored."""
         try:
             if self.calls is not None and self.calls.futures:
-                status = worse(status or BY_RANK[self.rank], self.calls.join())
+                joined = self.calls.join()
+                status = worse(status or BY_RANK[self.rank], joined)
+                self.rank = max(self.rank, joined.rank)
             self.end_scopes()
             if self.worker.stores.touched:
                 self.worker.journal.flush()

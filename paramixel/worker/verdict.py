@@ -56,7 +56,8 @@ def overrule(frame: Frame, status: Status, overran: float | None, ended: float) 
             return status
         frame.note(message=stop.message, traceback=stuck_at, unexpected=False, pickled_exception=None)
         if frame.interruption is not None:
-            status = BY_RANK[frame.rank]
+            earlier = frame.progress.ranks.values() if frame.progress else ()
+            status = BY_RANK[max([frame.rank, *earlier])]
         return ABORTED if frame.leaf else worse(status, ABORTED)
     later = frame.noted("traceback") or ""
     frame.note(

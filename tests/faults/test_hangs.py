@@ -160,6 +160,38 @@ def test_a_predicate_that_is_cancelled_is_aborted(project):
     assert (outcome["waits"]["status"], outcome.report["counts"]["failed"]) == ("aborted", 0)
 
 
+AROUND_A_CANCELLED_TEST = {
+    "unittest": """
+        class Around(unittest.TestCase):
+            def test_a(self): FIRST()
+            def test_b(self): log.add("running"); faulty.hold_gil()
+        """,
+    "custom": """
+        class Around(px.AbstractAction):
+            def run(self, ctx): [ctx.run(child) for child in self.children]
+        runs(Around("around", [lambda: FIRST(), log.step("running", hang)]))
+        """,
+    "futures": """
+        class Around(px.AbstractAction):
+            def run(self, ctx): [ctx.run_async(child).result() for child in self.children]
+        runs(Around("around", [lambda: FIRST(), log.step("running", hang)]))
+        """,
+}
+
+
+@pytest.mark.parametrize(("first", "status"), [("passes", "aborted"), ("px.fail", "failed")])
+@pytest.mark.parametrize("kind", AROUND_A_CANCELLED_TEST)
+def test_what_is_around_a_cancelled_test_aggregates_and_is_not_counted(project, kind, first, status):
+    project.write(AROUND_A_CANCELLED_TEST[kind].replace("FIRST", first))
+    process = project.start("--grace=0.3" if kind == "unittest" else "--grace=60")
+    wait_until(project.log.lines)
+    process.terminate()
+    report = project.finish(process).report
+    failed = int(status == "failed")
+    assert report["counts"] == {"passed": 1 - failed, "failed": failed, "skipped": 0, "aborted": 1}
+    assert report["root"]["status"] == status
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_that_is_delivered_twice_counts_once(project, number):
     # So wide that no machine is slow enough to miss it.
