@@ -29,11 +29,17 @@ def counted(result: Result) -> list[Result]:
             found += counted(child)
     if status.rank < ABORTED.rank:
         return _absorb(result, found)
-    # After a signal its traceback only shows where it was, such as waiting for a child.
-    has_own_fault = result.crash or (result.traceback and not result.message.startswith(CANCELLED_BY))
+    has_own_fault = result.crash or (result.traceback and not _only_waited(result, found))
     if has_own_fault or not any(test.status is status for test in found):
         found.append(result)
     return found
+
+
+def _only_waited(result: Result, below: list[Result]) -> bool:
+    """Whether its traceback shows just where it stood when its children were interrupted."""
+    if result.timed_out and result.kind not in _LOOPS:  # A loop's predicate has a limit of its own.
+        return any(test.timed_out and test.message.startswith(result.message) for test in below)
+    return result.message.startswith(CANCELLED_BY)
 
 
 def _children_that_count(result: Result) -> Sequence[Result]:

@@ -192,6 +192,18 @@ def test_what_is_around_a_cancelled_test_aggregates_and_is_not_counted(project, 
     assert report["root"]["status"] == status
 
 
+@pytest.mark.parametrize("call", ["ctx.run(child)", "ctx.run_async(child).result()"])
+def test_a_custom_composite_that_times_out_with_its_child_is_not_counted(project, call):
+    outcome = project.run(
+        f"""
+        class Around(px.AbstractAction):
+            def run(self, ctx): [{call} for child in self.children]
+        runs(px.Timeout("limit", Around("around", [hang]), seconds=1))
+        """
+    )
+    assert (outcome["around"]["timed_out"], outcome.report["counts"]["failed"]) == (True, 1)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_that_is_delivered_twice_counts_once(project, number):
     # So wide that no machine is slow enough to miss it.
