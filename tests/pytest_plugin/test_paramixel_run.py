@@ -93,6 +93,53 @@ def test_a_named_file_runs_whatever_its_name_and_the_other_targets(mixed, argume
     assert run(mixed, *arguments)[1] == expected
 
 
+@pytest.mark.parametrize("other", ["tests", "tests/test_a.py", "codec/encodes"])
+def test_an_unknown_node_id_is_named_beside_any_other_target(mixed, other):
+    outcome = mixed.paramixel("run", other, "tests/test_a.py::test_pass")
+    assert outcome.code == 2
+    assert "cannot find 'tests/test_a.py::test_pass'" in outcome
+
+
+@pytest.mark.parametrize(
+    ("arguments", "added"),
+    [
+        (["tests/smoke.py::test_one"], ["smoke.py::test_one[1]"]),
+        (["tests/smoke.py::test_one[1]", "--start-method=spawn"], ["smoke.py::test_one[1]"]),
+        (["tests/slow/test_b.py::test_two"], ["slow/test_b.py::test_two"]),
+        (["tests/slow/test_c.py"], ["slow/test_c.py::test_it"]),
+        (["tests/slow/deep"], ["slow/deep/tests.py::test_it"]),
+        (["tests/test_gpu.py::test_it", "tests/test_a.py::test_deselected", "tests/test_a.py"], []),
+    ],
+)
+def test_a_target_inside_another_adds_just_what_it_names(suite, arguments, added):
+    one = "def test_it(): pass"
+    two = "@pytest.mark.parametrize('n', [1])\ndef test_one(n): pass\ndef test_two(): pass"
+    files = {
+        "test_a": f"{one}\ndef test_deselected(): pass",
+        "test_gpu": "pytest.importorskip('nothing_of_the_kind')",
+        "smoke": two,
+        "slow/test_b": two,
+        "slow/test_c": one,
+        "slow/test_broken": "not Python",
+        "slow/deep/tests": one,
+    }
+    suite.write(**{f"tests/{name}": text for name, text in files.items()})
+    settings = "[pytest]\npythonpath = .\nnorecursedirs = slow\naddopts = -k 'not deselected'"
+    (suite.folder / "pytest.ini").write_text(settings)
+    outcome, statuses = run(suite, "--framework=pytest", "tests", *arguments)
+    expected = ["test_a.py::test_it", "test_gpu.py", *added]
+    assert sorted(statuses) == sorted(f"tests/{id}" for id in expected), outcome
+
+
+def test_a_gathered_test_is_run_when_its_home_is_only_searched_for_an_id(mixed):
+    mixed.write(**{"tests/test_b": CASE.format("Unit"), "tests/more/tests": "from tests.test_b import *"})
+    mixed.write(**{"tests/__init__": "", "tests/more/__init__": ""})
+    assert set(run(mixed, "--framework=pytest", "tests/more", "codec/encodes")[1]) == {
+        "tests/more/tests.py::Unit::test_it",
+        "codec/encodes",
+    }
+
+
 def test_last_failed_shards_and_list(mixed):
     run(mixed)
     assert set(run(mixed, "--last-failed")[1]) == {id for id in STATUSES if STATUSES[id] == "failed"}

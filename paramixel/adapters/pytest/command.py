@@ -51,13 +51,14 @@ def through_pytest(
     on_import: Callable[[str | None], object],
     use: Use,
 ) -> int:
-    selection = Selection(targets, selector, configuration, Guard(on_import))
-    arguments = [*_OPTIONS, *selection.arguments(search)]
+    selection = Selection(targets, search, selector, configuration, Guard(on_import))
+    arguments = [*_OPTIONS, *selection.arguments]
     ignored = map(os.path.abspath, configuration.ignore)
     arguments += [f"--ignore{kind}={path}" for path in ignored for kind in ("", "-glob")]
     if configuration.pdb or not configuration.capture:
         arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
-    plugins = MissedFiles(selection.named_files()), LoadTests()
+    # The last one's hooks wrap those of the others.
+    plugins = MissedFiles(selection.wanted), LoadTests(), selection.inner
     invocation = Invocation(os.getcwd(), tuple(arguments), plugins, is_silent=True)
     session = _CommandSession(invocation, configuration, on_import, selection, use)
     status = invocation.run(session)

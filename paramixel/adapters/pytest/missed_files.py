@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from paramixel.adapters.pytest.inner_targets import is_covered, is_test_module
 from paramixel.discovery.sources import INIT, search_folder
 
 _MAY_HOLD_TESTS = re.compile(
@@ -22,14 +23,15 @@ _MAY_BE_PACKAGES = {"build", "dist", "venv"}
 class MissedFiles:
     """Such as `tests.py`, a package's `__init__.py`, and what lies in a package that is named `build`."""
 
-    def __init__(self, named: Iterable[str]) -> None:
-        self._named = set(named)
-        """Targets. pytest forgets that a file was named when it is given a folder above it too."""
+    def __init__(self, targets: Iterable[str]) -> None:
+        self._targets = set(targets)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         config = session.config
-        self._files = {file for each in config.args if os.path.isdir(each) for file in search_folder(each)}
+        folders = filter(os.path.isdir, {*config.args, *self._targets})
+        self._files = {file for folder in folders for file in search_folder(folder)}
+        self._named = {target.partition("::")[0] for target in self._targets}
         self._added: set[Path] = set()
         # pytest keeps this list, and reads it for each folder.
         avoided = config.getini("norecursedirs")
@@ -37,8 +39,6 @@ class MissedFiles:
         avoided[:] = [name for name in avoided if name not in self._entered]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if str(collection_path) in self._named:
-            return False
         is_output = collection_path.name in self._entered and str(collection_path / INIT) not in self._files
         return is_output or None
 
@@ -47,25 +47,24 @@ class MissedFiles:
         self, file_path: Path, parent: pytest.Collector
     ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
         found = yield
-        if any(type(node) is pytest.Module for node in found):
+        if any(map(is_test_module, found)):
             return found
-        if str(file_path) in self._named:
-            return [*found, pytest.Module.from_parent(parent, path=file_path)]
         # If pytest has passed over a name that it usually takes, the project has told it to.
         is_usual = file_path.name.startswith("test_") or file_path.name.endswith("_test.py")
         if is_usual or str(file_path) not in self._files:
             return found
         text, is_package = file_path.read_bytes(), file_path.name == INIT
         if _MAY_HOLD_TESTS.search(text) or (is_package and b"import" in text):
-            found.append((PackageFile if is_package else pytest.Module).from_parent(parent, path=file_path))
+            kind = PackageFile if is_package and str(file_path) not in self._named else pytest.Module
+            found.append(kind.from_parent(parent, path=file_path))
             self._added.add(file_path)
         return found
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
-        """After `from .test_cart import *` a test runs where it is defined, if pytest has found it there."""
+        """After `from .test_cart import *` a test runs where it is defined, if it is to run there."""
         if self._added:
-            places = {(str(item.path), _name(item)) for item in items}
+            places = {(str(item.path), _name(item)) for item in items if is_covered(item, self._targets)}
             items[:] = [
                 item
                 for item in items

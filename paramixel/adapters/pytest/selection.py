@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from paramixel.adapters.pytest.inner_targets import InnerTargets, is_covered, outermost
 from paramixel.discovery.decorators import tags_of
 from paramixel.discovery.prune import prune, prune_to_ids, unknown_ids
 from paramixel.discovery.sources import INIT
@@ -26,29 +27,42 @@ class Selection:
     """A target that is neither a path nor a module is a result id."""
 
     def __init__(
-        self, targets: Sequence[str], selector: Selector, configuration: Configuration, guard: Guard
+        self,
+        targets: Sequence[str],
+        search: Sequence[str],
+        selector: Selector,
+        configuration: Configuration,
+        guard: Guard,
     ) -> None:
         self.selector = selector
         self._configuration = configuration
-        self._wanted, self._ids = _arguments_for(targets or [default_target()], guard, configuration.ignore)
+        self.wanted, self._ids = _arguments_for(targets or [default_target()], guard, configuration.ignore)
+        self.arguments = self._places(search)
+        """What pytest is to collect."""
+        given = set(self.arguments)
+        self.inner = InnerTargets([each for each in self.wanted if each not in given])
 
-    def named_files(self) -> list[str]:
-        return [path for each in self._wanted if (path := each.partition("::")[0]).endswith(".py")]
-
-    def arguments(self, search: Sequence[str]) -> list[str]:
-        """What pytest is to collect. Ids are looked for in `search` and the default target."""
+    def _places(self, search: Sequence[str]) -> list[str]:
+        """Ids are looked for in `search` and the default target."""
         if self._ids:
-            return _widest([*self._wanted, *search, default_target()])
+            places = [*self.wanted, *search, default_target()]
+            paths = (os.path.abspath(place.partition("::")[0]) for place in places)
+            return sorted(outermost(filter(os.path.exists, paths)))
         # A package comes after its modules, so that what its load_tests adds to theirs can be told.
-        return sorted(self._wanted, key=lambda path: (1, -len(path)) if path.endswith(INIT) else (0, 0))
+        return sorted(
+            outermost(self.wanted), key=lambda path: (1, -len(path)) if path.endswith(INIT) else (0, 0)
+        )
 
     def of(self, root: Parallel, items: Mapping[str, pytest.Item]) -> Parallel:
         selector, selected = self.selector, root
+        if self.inner.missing:
+            raise ResolverException(not_found(self.inner.missing[0]))
         if self._ids and not self._configuration.shard and (missing := unknown_ids(root, self._ids)):
             raise ResolverException(not_found(missing[0]))
         narrowings: list[Callable[[Parallel], Parallel | None]] = []
         if self._ids:
-            ids = self._ids + [id for id, item in items.items() if self._is_wanted(item)]
+            wanted = set(self.wanted)
+            ids = self._ids + [id for id, item in items.items() if is_covered(item, wanted)]
             narrowings.append(lambda tree: prune_to_ids(tree, ids))
         if selector.asks_origin:
             origins = [id for id, item in items.items() if selector.accepts_origin(*_origin(item))]
@@ -58,13 +72,6 @@ class Selection:
         for narrowed in narrowings:
             selected = narrowed(selected) or root.keeping({})
         return selected
-
-    def _is_wanted(self, item: pytest.Item) -> bool:
-        address = f"{item.path}::{item.nodeid.partition('::')[2]}"
-        return any(
-            address == each or address.startswith((f"{each}{os.sep}", f"{each}::", f"{each}["))
-            for each in self._wanted
-        )
 
 
 def _origin(item: Any) -> tuple[str, str, tuple[str, ...]]:
@@ -94,10 +101,3 @@ def _arguments_for(
         else:
             ids.append(target)
     return arguments, ids
-
-
-def _widest(places: list[str]) -> list[str]:
-    """The paths that lie in no other. Given both, pytest 8 may collect only the inner one."""
-    paths = {os.path.abspath(place.partition("::")[0]) for place in places}
-    inside = tuple(path + os.sep for path in paths)
-    return sorted(path for path in paths if os.path.exists(path) and not path.startswith(inside))
