@@ -353,6 +353,35 @@ def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, siz
     assert sorted(suite.log.lines()) == ["0", "0", "1", "2"]
 
 
+@pytest.mark.parametrize(
+    ("value", "extra"), [("Mock()", True), ("MagicMock()", True), ("Lock()", True), ("uuid4()", False)]
+)
+def test_a_case_that_makes_new_objects_runs_once_under_a_packages_load_tests(suite, value, extra):
+    files = {
+        "__init__": "def load_tests(loader, tests, pattern): return loader.discover(__path__[0], pattern)",
+        "test_old": f"""
+        import unittest
+        from threading import Lock
+        from unittest.mock import MagicMock, Mock
+        from uuid import uuid4
+        class Own(unittest.TestCase):
+            size = 1
+            def __init__(self, name):
+                super().__init__(name); self.value = {value}
+            def test_it(self): log(self.size)
+            def extra(self): log("extra")
+        def load_tests(loader, tests, pattern):
+            usual, = unittest.defaultTestLoader.loadTestsFromTestCase(Own)
+            if not {extra}: return unittest.TestSuite([usual])
+            usual.size = 9
+            return unittest.TestSuite([tests, usual, Own("extra")])
+        """,
+    }
+    suite.write(**{f"old/{name}": text for name, text in files.items()})
+    assert suite.paramixel("run", "--framework=pytest").code == 0
+    assert sorted(suite.log.lines()) == (["1", "9", "extra"] if extra else ["1"])
+
+
 @pytest.mark.parametrize("target", [".", "lib.shop"])
 def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite, target):
     files = {
