@@ -408,7 +408,17 @@ def test_a_gathered_test_that_pytest_does_not_find_at_home_is_run(suite):
     }
     suite.write(**{f"shop/{name}": text for name, text in files.items()})
     (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\npython_files = check_*.py")
-    assert set(run(suite)[1]) == {"shop/__init__.py::Unit::test_it", "shop/tests.py::TestShared::test_it"}
+    assert set(run(suite)[1]) == {"shop/test_unit.py::Unit::test_it", "shop/tests.py::TestShared::test_it"}
+
+
+def test_python_files_does_not_hide_test_cases(suite):
+    suite.write(
+        check_a="def test_it(): pass",
+        test_old=CASE.format("Old") + "\ndef test_helper(): assert False",
+        test_sample="def test_it(): pass\nnot Python",
+    )
+    (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\npython_files = check_*.py")
+    assert run(suite)[1] == {"check_a.py::test_it": "passed", "test_old.py::Old::test_it": "passed"}
 
 
 @pytest.mark.parametrize("test", ["def test_it(): pass", CASE.format("Unit")])

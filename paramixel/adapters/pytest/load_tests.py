@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from paramixel.adapters.pytest.identities import Identities, cases_in
-from paramixel.adapters.pytest.missed_files import PackageFile
+from paramixel.adapters.pytest.missed_files import CasesOnly
 from paramixel.adapters.pytest.private import cases, output
 from paramixel.discovery.sources import INIT, LOAD_TESTS_PATTERN
 
@@ -34,7 +34,7 @@ class LoadTests:
         if isinstance(collector, pytest.Package):
             # Its load_tests finds the tests of its modules too, so those must be known first.
             report.result.sort(key=lambda node: node.path.name == INIT)
-        elif isinstance(collector, pytest.Module) and type(collector) in (pytest.Module, PackageFile):
+        elif isinstance(collector, pytest.Module) and type(collector) in (pytest.Module, CasesOnly):
             self._files.append(str(collector.path))
             classes = [node.obj for node in report.result if isinstance(node, pytest.Class)]
             self._classes += classes

@@ -13,9 +13,10 @@ import pytest
 from paramixel.adapters.pytest.inner_targets import is_covered, is_test_module
 from paramixel.discovery.sources import INIT, search_folder
 
-_MAY_HOLD_TESTS = re.compile(
-    rb"def test|class \w+\(|TestCase|load_tests|action_factory|import (\([^)]*|.*)(\*|Test|Case|\btest_)"
+_MAY_HOLD_CASES = re.compile(
+    rb"class \w+\(|TestCase|load_tests|action_factory|import (\([^)]*|.*)(\*|Test|Case|\btest_)"
 )
+_MAY_HOLD_TESTS = re.compile(rb"def test|" + _MAY_HOLD_CASES.pattern)
 _ONLY_IN_THE_DEFAULT = "{arch}"
 _MAY_BE_PACKAGES = {"build", "dist", "venv"}
 
@@ -47,15 +48,15 @@ class MissedFiles:
         self, file_path: Path, parent: pytest.Collector
     ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
         found = yield
-        if any(map(is_test_module, found)):
-            return found
-        # If pytest has passed over a name that it usually takes, the project has told it to.
-        is_usual = file_path.name.startswith("test_") or file_path.name.endswith("_test.py")
-        if is_usual or str(file_path) not in self._files:
+        if any(map(is_test_module, found)) or str(file_path) not in self._files:
             return found
         text, is_package = file_path.read_bytes(), file_path.name == INIT
-        if _MAY_HOLD_TESTS.search(text) or (is_package and b"import" in text):
-            kind = PackageFile if is_package and str(file_path) not in self._named else pytest.Module
+        # If pytest has passed over a name that it usually takes, the project has told it to.
+        is_usual = file_path.name.startswith("test_") or file_path.name.endswith("_test.py")
+        signs = _MAY_HOLD_CASES if is_usual else _MAY_HOLD_TESTS
+        if signs.search(text) or (is_package and b"import" in text):
+            only_cases = (is_package or is_usual) and str(file_path) not in self._named
+            kind = CasesOnly if only_cases else pytest.Module
             found.append(kind.from_parent(parent, path=file_path))
             self._added.add(file_path)
         return found
@@ -73,8 +74,8 @@ class MissedFiles:
         yield
 
 
-class PackageFile(pytest.Module):
-    """Only its TestCases and factories count. A library's `test()` is what runs its tests."""
+class CasesOnly(pytest.Module):
+    """Only its TestCases and factories count. A package's `test()`, for one, is what runs its tests."""
 
     def istestfunction(self, obj: object, name: str) -> bool:
         return False
