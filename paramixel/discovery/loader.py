@@ -11,7 +11,7 @@ from paramixel.discovery.decorators import unwrapped
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.importer import Importer
-from paramixel.discovery.module_names import real_place
+from paramixel.discovery.module_names import import_base, real_place
 from paramixel.discovery.pytest_style import PytestCheck, is_plain_test
 from paramixel.discovery.sources import Source, read
 from paramixel.model.errors import ResolverException, SkipException
@@ -50,6 +50,9 @@ class Loader:
         self._first: dict[str, Source] = {}
         self._taken_over: tuple[str, ...] = ()
         """Folders of packages whose load_tests, or whose skip, stands for all unittest tests in them."""
+        self._skipped: tuple[str, ...] = ()
+        self._imported_by_packages: set[object] = set()
+        """Names, and also files, since load_tests may give a module another name."""
         self._named: set[str] = set()
         """Modules that a target names, as opposed to those that the search of a folder found."""
         self.findings: dict[tuple[str, tuple[str, ...]], Finding] = {}
@@ -72,7 +75,7 @@ class Loader:
                 self._fill(finding)
             except SkipException as skip:
                 finding.skip_reason = str(skip)
-                self._take_over(finding.source)
+                self._skipped += self._take_over(finding.source)
         if self._pytest:
             for finding in new.values():
                 _check_for_pytest(finding, self._pytest)
@@ -102,11 +105,20 @@ class Loader:
                 self._take_over(source)
 
     def _is_covered(self, source: Source) -> bool:
-        """Whether its package stands for it. A module that is named runs even if load_tests leaves it out."""
-        if source.member or not source.file.startswith(self._taken_over):
+        """Whether its package stands for it.
+
+        Unless load_tests has imported it, a module runs if it is named, or if unittest's search could not
+        have found it: its name is not `test*.py`, or a plain folder lies on the way.
+        """
+        file = source.file
+        if source.member or not file.startswith(self._taken_over):
             return False
-        has_parent = source.name.rpartition(".")[0] in sys.modules
-        return not (source.name in self._named and has_parent and source.name not in sys.modules)
+        if file.startswith(self._skipped) or not self._imported_by_packages.isdisjoint((source.name, file)):
+            return True
+        if source.name in self._named or not (source.is_package or os.path.basename(file).startswith("test")):
+            return False
+        top = os.path.join(import_base(file), "")
+        return any(file.startswith(folder) and len(folder) > len(top) for folder in self._taken_over)
 
     def _import(self, source: Source) -> ModuleType:
         try:
@@ -151,9 +163,16 @@ class Loader:
         finding.items = items or []
         finding.is_arranged = not (is_case_class(owner) or is_case_class(value))
 
-    def _take_over(self, source: Source) -> None:
-        if source.is_package:
-            self._taken_over += (os.path.dirname(source.file) + os.sep,)
+    def _take_over(self, source: Source) -> tuple[str, ...]:
+        """Returns its folder, if it is a package."""
+        if not source.is_package:
+            return ()
+        folder = os.path.dirname(source.file) + os.sep
+        self._taken_over += (folder,)
+        modules = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
+        self._imported_by_packages.update(sys.modules)
+        self._imported_by_packages.update(vars(each).get("__file__") for each in modules)
+        return (folder,)
 
 
 def _check_for_pytest(finding: Finding, check: PytestCheck) -> None:

@@ -219,6 +219,28 @@ def test_a_named_module_runs_though_its_packages_load_tests_leaves_it_out(folder
     assert folder.ids("tests", target) == ["tests.test_in.T.test_it", "tests.test_out.T.test_it"]
 
 
+def test_a_named_module_runs_though_load_tests_never_enters_its_package(folder):
+    folder.write("tests/__init__.py", "load_tests = lambda loader, tests, pattern: tests")
+    folder.write("tests/slow/__init__.py")
+    folder.case("tests/slow/test_a.py")
+    folder.case("tests/slow/test_b.py")
+    assert folder.ids("tests", "tests/slow/test_a.py") == ["tests.slow.test_a.T.test_it"]
+
+
+@pytest.mark.parametrize("pattern", ["pattern", "'*test*.py'"])
+def test_what_unittest_cannot_find_runs_once_beside_a_packages_load_tests(folder, pattern):
+    folder.write(
+        "tests/__init__.py",
+        f"load_tests = lambda loader, _, pattern: loader.discover(__path__[0], {pattern})",
+    )
+    folder.case("tests/test_a.py")
+    folder.case("tests/b_test.py", "from . import c_test")
+    folder.case("tests/c_test.py")
+    folder.case("tests/plain/test_d.py")
+    modules = ["test_d", "tests.b_test", "tests.c_test", "tests.test_a"]
+    assert sorted(folder.ids()) == [f"{module}.T.test_it" for module in modules]
+
+
 def test_a_package_name_works_with_a_load_tests_that_needs_a_pattern(folder):
     folder.write("shop/__init__.py")
     folder.write(
