@@ -103,7 +103,7 @@ def test_an_unknown_node_id_is_named_beside_any_other_target(mixed, other):
 @pytest.mark.parametrize(
     ("arguments", "added"),
     [
-        (["tests/smoke.py::test_one"], ["smoke.py::test_one[1]"]),
+        (["tests/smoke.py::test_one", "."], ["smoke.py::test_one[1]"]),
         (["tests/smoke.py::test_one[1]", "--start-method=spawn"], ["smoke.py::test_one[1]"]),
         (["tests/slow/test_b.py::test_two"], ["slow/test_b.py::test_two"]),
         (["tests/slow/test_c.py"], ["slow/test_c.py::test_it"]),
@@ -129,6 +129,12 @@ def test_a_target_inside_another_adds_just_what_it_names(suite, arguments, added
     outcome, statuses = run(suite, "--framework=pytest", "tests", *arguments)
     expected = ["test_a.py::test_it", "test_gpu.py", *added]
     assert sorted(statuses) == sorted(f"tests/{id}" for id in expected), outcome
+
+
+def test_a_target_inside_a_folder_that_addopts_names_is_run(mixed):
+    mixed.write(**{"tests/smoke": "def test_it(): assert False"})
+    (mixed.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\naddopts = tests")
+    assert run(mixed, "tests/smoke.py")[1]["tests/smoke.py::test_it"] == "failed"
 
 
 def test_a_gathered_test_is_run_when_its_home_is_only_searched_for_an_id(mixed):

@@ -1,7 +1,7 @@
 """Under `paramixel run`: the targets that lie in another, such as `tests/smoke.py::one` beside `tests`.
 
 Given both, pytest forgets the inner one or the outer one, depending on its version. So it is given only
-the outer one, and is led to the inner one here.
+the outer one, and is led to the inner one here. The outer one may also come from `addopts`.
 """
 
 from __future__ import annotations
@@ -40,19 +40,20 @@ def outermost(places: Iterable[str]) -> list[str]:
 
 class InnerTargets:
     def __init__(self, targets: Sequence[str]) -> None:
-        self._targets = dict.fromkeys(targets)
+        self._targets = targets
+        self._in_files = dict.fromkeys(target for target in targets if not os.path.isdir(target))
         self._paths = {Path(target.partition("::")[0]) for target in targets}
         self._on_the_way = {folder for path in self._paths for folder in path.parents}
         self._forced: set[Path] = set()
         """What pytest has been told to ignore. Of these, only what a target names is run."""
         self._modules: set[object] = set()
         """Likewise, for files that it would not take by their names."""
-        self._skipped: list[str] = []
+        self._skipped: set[str] = set()
         self.missing: list[str] = []
         """Those that should name a test, and do not."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (list(self._targets),)  # A spawned worker collects afresh.
+        return type(self), (self._targets,)  # A spawned worker collects afresh.
 
     @pytest.hookimpl(wrapper=True)
     def pytest_ignore_collect(self, collection_path: Path) -> Generator[None, bool | None, bool | None]:
@@ -82,31 +83,27 @@ class InnerTargets:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if report.skipped:
-            self._skipped.append(str(collector.path))
+            self._skipped.add(str(collector.path))
         return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
         """Comes before any deselection, after which a missing test is no mistake."""
-        if self._targets:
+        if self._forced or self._modules:
             items[:] = filter(self._is_asked_for, items)
+        if required := [each for each in self._in_files if "::" in each or not each.endswith(".py")]:
             reached = {place for item in items for place in places_of(address(item))}
             self.missing = [
-                shown(target)
-                for target in self._targets
-                if not (target in reached or _may_be_empty(target))
-                and set(self._skipped).isdisjoint(places_of(target))
+                shown(each)
+                for each in required
+                if each not in reached and self._skipped.isdisjoint(places_of(each))
             ]
         yield
 
     def _is_asked_for(self, item: pytest.Item) -> bool:
         is_forced = item.path in self._forced or not self._modules.isdisjoint(item.listchain())
-        return not is_forced or is_covered(item, self._targets)
+        return not is_forced or is_covered(item, self._in_files)
 
 
 def is_test_module(node: pytest.Collector) -> bool:
     return isinstance(node, pytest.Module) and type(node).__name__ != "DoctestModule"
-
-
-def _may_be_empty(target: str) -> bool:
-    return "::" not in target and (target.endswith(".py") or os.path.isdir(target))

@@ -39,8 +39,7 @@ class Selection:
         self.wanted, self._ids = _arguments_for(targets or [default_target()], guard, configuration.ignore)
         self.arguments = self._places(search)
         """What pytest is to collect."""
-        given = set(self.arguments)
-        self.inner = InnerTargets([each for each in self.wanted if each not in given])
+        self.inner = InnerTargets(self.wanted)
 
     def _places(self, search: Sequence[str]) -> list[str]:
         """Ids are looked for in `search` and the default target."""
