@@ -75,3 +75,10 @@ def test_bad_and_skipped_factories(suite, flags):
     assert outcome.code == 2
     assert "must take no parameters" in outcome
     assert suite.log.lines() == []
+
+
+def test_a_text_file_of_doctests_is_collected_beside_a_factory(suite):
+    suite.write(test_a="import paramixel as px\n@px.action_factory\ndef make(): return px.Noop('one')")
+    (suite.folder / "test_guide.txt").write_text(">>> 1 + 1\n3\n")
+    outcome = suite.serial()
+    assert (outcome.code, outcome.counts) == (1, {"failed": 1, "passed": 1})

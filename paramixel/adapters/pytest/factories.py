@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import pytest
 
@@ -117,6 +117,13 @@ class _Summary:
             terminalreporter.write("".join(self._lines))
 
 
+def is_test_module(node: pytest.Collector) -> TypeGuard[pytest.Module]:
+    """The collectors of doctests are Modules too, even that of a text file."""
+    return isinstance(node, pytest.Module) and all(
+        kind.__name__ not in ("DoctestModule", "DoctestTextfile") for kind in type(node).__mro__
+    )
+
+
 def add_factories(collector: pytest.Collector, report: pytest.CollectReport) -> None:
     if not report.passed or not isinstance(collector, pytest.Module | pytest.Class):
         return
@@ -124,7 +131,7 @@ def add_factories(collector: pytest.Collector, report: pytest.CollectReport) -> 
     report.result[:] = [
         node for node in report.result if not (isinstance(node, pytest.Function) and is_factory(node.obj))
     ]
-    if not isinstance(collector, pytest.Module) or type(collector).__name__ == "DoctestModule":
+    if not is_test_module(collector):
         return
     manager = collector.config.pluginmanager
     if not manager.has_plugin(_SUMMARY):

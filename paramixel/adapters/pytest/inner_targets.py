@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from paramixel.adapters.pytest.factories import is_test_module
 from paramixel.discovery.errors import shown
 
 
@@ -103,7 +104,3 @@ class InnerTargets:
     def _is_asked_for(self, item: pytest.Item) -> bool:
         is_forced = item.path in self._forced or not self._modules.isdisjoint(item.listchain())
         return not is_forced or is_covered(item, self._in_files)
-
-
-def is_test_module(node: pytest.Collector) -> bool:
-    return isinstance(node, pytest.Module) and type(node).__name__ != "DoctestModule"

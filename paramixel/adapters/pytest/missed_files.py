@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from paramixel.adapters.pytest.inner_targets import is_covered, is_test_module
+from paramixel.adapters.pytest.factories import is_test_module
+from paramixel.adapters.pytest.inner_targets import is_covered
 from paramixel.discovery.sources import INIT, search_folder
 
 _MAY_HOLD_CASES = re.compile(
