@@ -316,6 +316,17 @@ def test_what_a_packages_load_tests_adds_is_run_once(suite, arguments):
     assert run(suite, "lib/old/__init__.py::double")[1] == {"lib/old/__init__.py::double": "failed"}
 
 
+@pytest.mark.parametrize("flags", [[], ["--start-method=spawn"]])
+def test_naming_one_test_does_not_hide_the_others_that_a_packages_load_tests_adds(suite, flags):
+    check = CASE.format("More") + "\n    def test_other(self): assert False"
+    suite.write(**{"old/__init__": PACKAGE, "old/check_more": check})
+    assert run(suite, "old", "old/check_more.py::More::test_it", *flags)[1] == {
+        "old/check_more.py::More::test_it": "passed",
+        "old/__init__.py::check_more.More.test_other": "failed",
+        "old/__init__.py::double": "failed",
+    }
+
+
 def test_a_case_that_load_tests_has_configured_is_run(suite):
     suite.write(
         test_a="def test_it(): pass",

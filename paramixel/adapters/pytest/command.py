@@ -58,7 +58,7 @@ def through_pytest(
     if configuration.pdb or not configuration.capture:
         arguments += ["-s", "--pdb"] if configuration.pdb else ["-s"]
     # The last one's hooks wrap those of the others.
-    plugins = MissedFiles(selection.wanted), LoadTests(), selection.inner
+    plugins = MissedFiles(selection.wanted), LoadTests(selection.inner), selection.inner
     invocation = Invocation(os.getcwd(), tuple(arguments), plugins, is_silent=True)
     session = _CommandSession(invocation, configuration, on_import, selection, use)
     status = invocation.run(session)

@@ -17,8 +17,8 @@ from paramixel.adapters.pytest.factories import is_test_module
 from paramixel.discovery.errors import shown
 
 
-def address(item: pytest.Item) -> str:
-    return f"{item.path}::{item.nodeid.partition('::')[2]}"
+def address(node: pytest.Item | pytest.Collector) -> str:
+    return f"{node.path}::{node.nodeid.partition('::')[2]}"
 
 
 def places_of(place: str) -> list[str]:
@@ -91,7 +91,7 @@ class InnerTargets:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
         """Comes before any deselection, after which a missing test is no mistake."""
         if self._forced or self._modules:
-            items[:] = filter(self._is_asked_for, items)
+            items[:] = filter(self.is_asked_for, items)
         if required := [each for each in self._in_files if "::" in each or not each.endswith(".py")]:
             reached = {place for item in items for place in places_of(address(item))}
             self.missing = [
@@ -101,6 +101,9 @@ class InnerTargets:
             ]
         yield
 
-    def _is_asked_for(self, item: pytest.Item) -> bool:
-        is_forced = item.path in self._forced or not self._modules.isdisjoint(item.listchain())
-        return not is_forced or is_covered(item, self._in_files)
+    def is_asked_for(self, node: pytest.Item | pytest.Collector, *names: str) -> bool:
+        """`names` lead to a test in it."""
+        is_forced = node.path in self._forced or not self._modules.isdisjoint(node.listchain())
+        return not is_forced or not self._in_files.keys().isdisjoint(
+            places_of("::".join([address(node), *names]))
+        )

@@ -5,26 +5,28 @@ from __future__ import annotations
 import os
 import unittest
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
 from paramixel.adapters.pytest.identities import Identities, cases_in
+from paramixel.adapters.pytest.inner_targets import InnerTargets
 from paramixel.adapters.pytest.missed_files import CasesOnly
 from paramixel.adapters.pytest.private import cases, output
 from paramixel.discovery.sources import INIT, LOAD_TESTS_PATTERN
 
 
 class LoadTests:
-    def __init__(self) -> None:
+    def __init__(self, targets: InnerTargets) -> None:
+        self._targets = targets
         self._files: list[str] = []
-        self._classes: list[Any] = []
+        self._classes: list[pytest.Class] = []
         self._added: list[object] = []
         self._identities = Identities()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()  # A spawned worker collects afresh.
+        return type(self), (self._targets,)  # A spawned worker collects afresh.
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -36,7 +38,7 @@ class LoadTests:
             report.result.sort(key=lambda node: node.path.name == INIT)
         elif isinstance(collector, pytest.Module) and type(collector) in (pytest.Module, CasesOnly):
             self._files.append(str(collector.path))
-            classes = [node.obj for node in report.result if isinstance(node, pytest.Class)]
+            classes = [node for node in report.result if isinstance(node, pytest.Class)]
             self._classes += classes
             if report.passed and callable(getattr(collector.obj, "load_tests", None)):
                 with self._identities.watching_loaders():
@@ -47,10 +49,10 @@ class LoadTests:
                     report.outcome, report.longrepr = "failed", collector.repr_failure(call.excinfo)
         return report
 
-    def _items(self, file: pytest.Module, classes: list[Any]) -> list[pytest.Item]:
+    def _items(self, file: pytest.Module, classes: list[pytest.Class]) -> list[pytest.Item]:
         module, loader, identify = file.obj, unittest.TestLoader(), self._identities.of
         if file.path.name == INIT:
-            known = Counter([*map(identify, cases_in(_usual_tests(self._classes))), *self._added])
+            known = Counter([*map(identify, self._run_by_pytest()), *self._added])
             top = file.path.parents[module.__name__.count(".") + 1]
             loaded: Any = loader.discover(str(file.path.parent), LOAD_TESTS_PATTERN, str(top))
         else:
@@ -61,10 +63,18 @@ class LoadTests:
         for test in cases_in(loaded):
             known[identity := identify(test)] -= 1
             if known[identity] < 0 and not self._stands_for_a_known_file(test):
-                self._added.append(identity)
                 name = test.id().removeprefix(f"{module.__name__}.")
                 items.append(pytest.Function.from_parent(file, name=name, callobj=_function(test, module)))
+                if self._targets.is_asked_for(items[-1]):
+                    self._added.append(identity)
         return items
+
+    def _run_by_pytest(self) -> Iterator[Any]:
+        """A file may have been collected for the sake of one test in it."""
+        for node in self._classes:
+            for test in cases_in(_usual_tests([node])):
+                if self._targets.is_asked_for(node, test._testMethodName):
+                    yield test
 
     def _stands_for_a_known_file(self, test: Any) -> bool:
         """unittest makes a test of a module that did not import. pytest has said what became of it."""
@@ -75,9 +85,9 @@ class LoadTests:
         return any(file.endswith(names) for file in self._files[:-1])
 
 
-def _usual_tests(classes: list[Any]) -> unittest.TestSuite:
+def _usual_tests(classes: list[pytest.Class]) -> unittest.TestSuite:
     load = unittest.TestLoader().loadTestsFromTestCase
-    return unittest.TestSuite(load(each) for each in classes if issubclass(each, unittest.TestCase))
+    return unittest.TestSuite(load(each.obj) for each in classes if issubclass(each.obj, unittest.TestCase))
 
 
 def _function(test: Any, module: Any) -> Any:
