@@ -93,6 +93,59 @@ def test_a_named_file_runs_whatever_its_name_and_the_other_targets(mixed, argume
     assert run(mixed, *arguments)[1] == expected
 
 
+@pytest.mark.parametrize("other", ["tests", "tests/test_a.py", "codec/encodes"])
+def test_an_unknown_node_id_is_named_beside_any_other_target(mixed, other):
+    outcome = mixed.paramixel("run", other, "tests/test_a.py::test_pass")
+    assert outcome.code == 2
+    assert "cannot find 'tests/test_a.py::test_pass'" in outcome
+
+
+@pytest.mark.parametrize(
+    ("arguments", "added"),
+    [
+        (["tests/smoke.py::test_one", "."], ["smoke.py::test_one[1]"]),
+        (["tests/smoke.py::test_one[1]", "--start-method=spawn"], ["smoke.py::test_one[1]"]),
+        (["tests/slow/test_b.py::test_two"], ["slow/test_b.py::test_two"]),
+        (["tests/slow/test_c.py"], ["slow/test_c.py::test_it"]),
+        (["tests/slow/deep"], ["slow/deep/tests.py::test_it"]),
+        (["tests/test_gpu.py::test_it", "tests/test_a.py::test_deselected", "tests/test_a.py"], []),
+    ],
+)
+def test_a_target_inside_another_adds_just_what_it_names(suite, arguments, added):
+    one = "def test_it(): pass"
+    two = "@pytest.mark.parametrize('n', [1])\ndef test_one(n): pass\ndef test_two(): pass"
+    files = {
+        "test_a": f"{one}\ndef test_deselected(): pass",
+        "test_gpu": "pytest.importorskip('nothing_of_the_kind')",
+        "smoke": two,
+        "slow/test_b": two,
+        "slow/test_c": one,
+        "slow/test_broken": "not Python",
+        "slow/deep/tests": one,
+    }
+    suite.write(**{f"tests/{name}": text for name, text in files.items()})
+    settings = "[pytest]\npythonpath = .\nnorecursedirs = slow\naddopts = -k 'not deselected'"
+    (suite.folder / "pytest.ini").write_text(settings)
+    outcome, statuses = run(suite, "--framework=pytest", "tests", *arguments)
+    expected = ["test_a.py::test_it", "test_gpu.py", *added]
+    assert sorted(statuses) == sorted(f"tests/{id}" for id in expected), outcome
+
+
+def test_a_target_inside_a_folder_that_addopts_names_is_run(mixed):
+    mixed.write(**{"tests/smoke": "def test_it(): assert False"})
+    (mixed.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\naddopts = tests")
+    assert run(mixed, "tests/smoke.py")[1]["tests/smoke.py::test_it"] == "failed"
+
+
+def test_a_gathered_test_is_run_when_its_home_is_only_searched_for_an_id(mixed):
+    mixed.write(**{"tests/test_b": CASE.format("Unit"), "tests/more/tests": "from tests.test_b import *"})
+    mixed.write(**{"tests/__init__": "", "tests/more/__init__": ""})
+    assert set(run(mixed, "--framework=pytest", "tests/more", "codec/encodes")[1]) == {
+        "tests/more/tests.py::Unit::test_it",
+        "codec/encodes",
+    }
+
+
 def test_last_failed_shards_and_list(mixed):
     run(mixed)
     assert set(run(mixed, "--last-failed")[1]) == {id for id in STATUSES if STATUSES[id] == "failed"}
@@ -263,6 +316,17 @@ def test_what_a_packages_load_tests_adds_is_run_once(suite, arguments):
     assert run(suite, "lib/old/__init__.py::double")[1] == {"lib/old/__init__.py::double": "failed"}
 
 
+@pytest.mark.parametrize("flags", [[], ["--start-method=spawn"]])
+def test_naming_one_test_does_not_hide_the_others_that_a_packages_load_tests_adds(suite, flags):
+    check = CASE.format("More") + "\n    def test_other(self): assert False"
+    suite.write(**{"old/__init__": PACKAGE, "old/check_more": check})
+    assert run(suite, "old", "old/check_more.py::More::test_it", *flags)[1] == {
+        "old/check_more.py::More::test_it": "passed",
+        "old/__init__.py::check_more.More.test_other": "failed",
+        "old/__init__.py::double": "failed",
+    }
+
+
 def test_a_case_that_load_tests_has_configured_is_run(suite):
     suite.write(
         test_a="def test_it(): pass",
@@ -306,6 +370,35 @@ def test_each_case_that_load_tests_makes_with_an_argument_is_run_once(suite, siz
     assert sorted(suite.log.lines()) == ["0", "0", "1", "2"]
 
 
+@pytest.mark.parametrize(
+    ("value", "extra"), [("Mock()", True), ("MagicMock()", True), ("Lock()", True), ("uuid4()", False)]
+)
+def test_a_case_that_makes_new_objects_runs_once_under_a_packages_load_tests(suite, value, extra):
+    files = {
+        "__init__": "def load_tests(loader, tests, pattern): return loader.discover(__path__[0], pattern)",
+        "test_old": f"""
+        import unittest
+        from threading import Lock
+        from unittest.mock import MagicMock, Mock
+        from uuid import uuid4
+        class Own(unittest.TestCase):
+            size = 1
+            def __init__(self, name):
+                super().__init__(name); self.value = {value}
+            def test_it(self): log(self.size)
+            def extra(self): log("extra")
+        def load_tests(loader, tests, pattern):
+            usual, = unittest.defaultTestLoader.loadTestsFromTestCase(Own)
+            if not {extra}: return unittest.TestSuite([usual])
+            usual.size = 9
+            return unittest.TestSuite([tests, usual, Own("extra")])
+        """,
+    }
+    suite.write(**{f"old/{name}": text for name, text in files.items()})
+    assert suite.paramixel("run", "--framework=pytest").code == 0
+    assert sorted(suite.log.lines()) == (["1", "9", "extra"] if extra else ["1"])
+
+
 @pytest.mark.parametrize("target", [".", "lib.shop"])
 def test_a_file_that_gathers_the_tests_of_others_does_not_repeat_them(suite, target):
     files = {
@@ -332,7 +425,17 @@ def test_a_gathered_test_that_pytest_does_not_find_at_home_is_run(suite):
     }
     suite.write(**{f"shop/{name}": text for name, text in files.items()})
     (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\npython_files = check_*.py")
-    assert set(run(suite)[1]) == {"shop/__init__.py::Unit::test_it", "shop/tests.py::TestShared::test_it"}
+    assert set(run(suite)[1]) == {"shop/test_unit.py::Unit::test_it", "shop/tests.py::TestShared::test_it"}
+
+
+def test_python_files_does_not_hide_test_cases(suite):
+    suite.write(
+        check_a="def test_it(): pass",
+        test_old=CASE.format("Old") + "\ndef test_helper(): assert False",
+        test_sample="def test_it(): pass\nnot Python",
+    )
+    (suite.folder / "pytest.ini").write_text("[pytest]\npythonpath = .\npython_files = check_*.py")
+    assert run(suite)[1] == {"check_a.py::test_it": "passed", "test_old.py::Old::test_it": "passed"}
 
 
 @pytest.mark.parametrize("test", ["def test_it(): pass", CASE.format("Unit")])
