@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from paramixel.actions.parallel import Parallel
@@ -40,10 +39,11 @@ def discover(
     keywords = configuration.keyword
     either = " or ".join(f"({each})" if len(keywords) > 1 else each for each in keywords)
     selector = Selector(either, configuration.tag, configuration.package, configuration.class_)
-    path, imported = sys.path[:], set[str | None]()
+    path, imported = sys.path[:], set[str]()
 
     def note_import(file: str | None) -> None:
-        imported.add(file)
+        if file:
+            imported.add(file)
         on_import(file)
 
     try:
@@ -63,13 +63,10 @@ def discover(
             "To run only the unittest tests and factories, pass --framework unittest."
         )
     from paramixel.adapters.pytest.command import through_pytest
+    from paramixel.discovery.forgetting import forget_imports
 
-    # pytest must import the test files itself: under its own names, and with their asserts rewritten.
     sys.path[:] = path
-    imported.discard(None)
-    for name, module in list(sys.modules.items()):
-        if type(module) is ModuleType and vars(module).get("__file__") in imported:
-            del sys.modules[name]
+    forget_imports(imported)
     return through_pytest(targets, history.targets, selector, configuration, on_import, use)
 
 

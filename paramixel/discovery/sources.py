@@ -87,12 +87,12 @@ def _search(
                 found.append(entry.path)
         elif name not in NEVER_SEARCHED and not name.endswith((".egg", ".egg-info")):
             found += _search(entry.path, visited, conftests)
-    if INIT in entries and (found or _may_hold_tests(entries[INIT].path)):
+    if INIT in entries and (found or may_hold_tests(entries[INIT].path)):
         yield entries[INIT].path
     yield from found
 
 
-def _may_hold_tests(package_file: str) -> bool:
+def may_hold_tests(package_file: str) -> bool:
     """Whether an `__init__.py` has tests, or imports some from its package. Most have only library code."""
     files, seen = [package_file], {package_file}
     for file in files:  # Grows, as each `__init__.py` leads further down.

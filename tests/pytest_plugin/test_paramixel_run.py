@@ -157,6 +157,15 @@ def test_last_failed_shards_and_list(mixed):
     assert mixed.paramixel("run", "tests/test_a.py::nothing").code == 2
 
 
+@pytest.mark.parametrize("package", ["", CASE.format("TestInPackage")])
+@pytest.mark.parametrize("target", ["shop", "shop.checks.test_a"])
+def test_a_package_keeps_its_submodules_when_the_run_turns_to_pytest(suite, package, target):
+    test = "import shop.prices\nPRICE = shop.prices.PRICE\nclass TestA:\n    def test_it(self): assert PRICE"
+    suite.write(**{"shop/__init__": package, "shop/prices": "PRICE = 1", "shop/checks/test_a": test})
+    outcome, statuses = run(suite, target)
+    assert (outcome.code, statuses["shop/checks/test_a.py::TestA::test_it"]) == (0, "passed")
+
+
 def test_a_skip_on_retry_does_not_clear_a_failure(suite):
     suite.write(
         test_a="""
