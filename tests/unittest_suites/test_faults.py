@@ -1,5 +1,11 @@
 import pytest
 
+TELLING_ITS_PID = """
+import os, runpy
+os.environ["RUN_PID"] = str(os.getpid())
+runpy.run_module("paramixel", None, "__main__")
+"""
+
 CRASHING_CLASS = """
     class A(unittest.TestCase):
         @classmethod
@@ -165,7 +171,17 @@ def test_teardown_follows_ctrl_c(suite):
                 time.sleep(60)
             def test_2(self): log("never")
     """)
-    start = "import os, runpy; os.environ['RUN_PID'] = str(os.getpid())\n"
-    start += "runpy.run_module('paramixel', None, '__main__')"
-    assert suite.python("-c", start, "run").returncode == 130
+    assert suite.python("-c", TELLING_ITS_PID, "run").returncode == 130
     assert suite.take_log() == ["down", "class down", "module down"]
+
+
+def test_a_signal_runs_the_class_cleanups_that_a_test_has_added(suite):
+    suite.write("""
+        class T(unittest.TestCase):
+            def test_1(self):
+                self.addClassCleanup(log, "cleaned")
+                os.kill(int(os.environ["RUN_PID"]), signal.SIGINT)
+                time.sleep(60)
+    """)
+    assert suite.python("-c", TELLING_ITS_PID, "run").returncode == 130
+    assert suite.take_log() == ["cleaned"]
