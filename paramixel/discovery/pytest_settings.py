@@ -52,6 +52,17 @@ def check_collection_settings(files: list[str]) -> None:
                 raise NeedsPytest(f"addopts has {flag}", file)
 
 
+def configured_paths() -> list[str]:
+    """What the current folder's `testpaths` stands for, relative to that folder."""
+    files = list(filter(os.path.isfile, SETTINGS_FILES))
+    for _, settings in _settings_that_mention(files, "testpaths"):
+        from glob import glob
+
+        if patterns := settings.get("testpaths"):
+            return [os.path.relpath(path) for each in patterns for path in sorted(glob(each, recursive=True))]
+    return []
+
+
 def check_import_settings(files: list[str]) -> None:
     """Raises NeedsPytest if pytest is set to find modules where Python does not."""
     for file, settings in _settings_that_mention(files, "pythonpath"):

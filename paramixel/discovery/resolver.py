@@ -12,8 +12,8 @@ from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.loader import Loader
 from paramixel.discovery.pytest_style import PytestCheck
 from paramixel.discovery.selector import Selector
-from paramixel.discovery.sources import Source
-from paramixel.discovery.targets import Targets, default_target, not_found
+from paramixel.discovery.sources import TESTS, Source
+from paramixel.discovery.targets import Targets, default_targets, not_found
 from paramixel.model.action import Action
 from paramixel.model.configuration import Configuration
 from paramixel.model.errors import ResolverException
@@ -64,15 +64,18 @@ class Resolver:
             return _selected(root, selector) or root.keeping({})
 
     def _tree_of(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
-        settings, wanted = self.configuration, texts or [default_target()]
+        settings = self.configuration
+        wanted = texts or default_targets()[: 1 if settings.framework == "unittest" else None]
         pytest = PytestCheck(wanted, self._on_note) if settings.framework == "auto" else None
         if pytest:
             pytest.settings()
         targets = Targets(wanted, self._guard, settings.ignore)
         if pytest:
-            pytest.collectors(targets.folders, targets.conftests)
+            pytest.collectors(targets.folders, targets.pytest_files)
         collection = Collection(Loader(self._guard, pytest), self._guard, selector, settings.split)
         found = list(zip(targets.sources, collection.add(targets.sources, wanted=True), strict=True))
+        if pytest and not any(finding.is_arranged for _, finding in found):
+            pytest.doctests(targets.pytest_files)
         ids = targets.ids + [source.target for source, finding in found if finding.is_unresolved]
         # The id of an action or a doctest can also be the name of a folder or module with no tests.
         fruitful = {source.target for source, finding in found if not finding.is_empty}
@@ -123,7 +126,7 @@ def _selected(root: Parallel, selector: Selector) -> Parallel | None:
 
 
 def _may_be_id(text: str) -> bool:
-    return not (text.endswith((".py", "/")) or text.startswith((".", "/")) or text == default_target())
+    return not (text.endswith((".py", "/")) or text.startswith((".", "/")) or text == TESTS)
 
 
 def _accepts(selector: Selector, id: str, test: Action) -> bool:

@@ -14,6 +14,8 @@ INIT = "__init__.py"
 CONFTEST = "conftest.py"
 LOAD_TESTS_PATTERN = "test*.py"
 """unittest's default."""
+DOCTEST_SUFFIXES = (".txt", ".rst")
+"""Of the files that pytest takes for doctests when they are named."""
 TESTS = "tests"
 """The usual folder. An installed package of this name is a packaging slip, and gives way to it."""
 
@@ -45,24 +47,29 @@ def is_test_file(name: str) -> bool:
     return name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))
 
 
-def read(file: str) -> bytes:
+def holds_doctests(file: str) -> bool:
+    """By its start, since a `test_input.txt` may be huge."""
+    return bool(re.search(rb"(?m)^(\xef\xbb\xbf)?[ \t]*>>> ", read(file, 2**20)))
+
+
+def read(file: str, most: int = -1) -> bytes:
     try:
         with open(file, "rb", buffering=0) as stream:
-            return stream.read()
+            return stream.read(most)
     except OSError as error:
         raise ResolverException(f"cannot read {shown(file)}: {error.strerror}") from None
 
 
-def search_folder(folder: str, conftests: list[str] | None = None) -> list[str]:
+def search_folder(folder: str, pytest_files: list[str] | None = None) -> list[str]:
     """Test files, each after the `__init__.py` of the packages that it lies in.
 
-    Each `conftest.py` on the way is added to `conftests`.
+    Each `conftest.py` and `test*.txt` on the way is added to `pytest_files`.
     """
-    return list(_search(folder, set(), [] if conftests is None else conftests, is_target=True))
+    return list(_search(folder, set(), [] if pytest_files is None else pytest_files, is_target=True))
 
 
 def _search(
-    folder: str, visited: set[tuple[int, int]], conftests: list[str], *, is_target: bool = False
+    folder: str, visited: set[tuple[int, int]], pytest_files: list[str], *, is_target: bool = False
 ) -> Iterator[str]:
     try:
         status = os.stat(folder)
@@ -77,7 +84,7 @@ def _search(
     if not is_target and (is_output or any(marker in entries for marker in ENVIRONMENT_MARKERS)):
         return
     if CONFTEST in entries and entries[CONFTEST].is_file():
-        conftests.append(entries[CONFTEST].path)
+        pytest_files.append(entries[CONFTEST].path)
     found: list[str] = []
     for name, entry in sorted(entries.items()):
         if name.startswith("."):
@@ -85,8 +92,10 @@ def _search(
         if not entry.is_dir():
             if is_test_file(name):
                 found.append(entry.path)
+            elif name.endswith(".txt") and name.startswith("test") and entry.is_file():
+                pytest_files.append(entry.path)
         elif name not in NEVER_SEARCHED and not name.endswith((".egg", ".egg-info")):
-            found += _search(entry.path, visited, conftests)
+            found += _search(entry.path, visited, pytest_files)
     if INIT in entries and (found or may_hold_tests(entries[INIT].path)):
         yield entries[INIT].path
     yield from found

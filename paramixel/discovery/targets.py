@@ -12,12 +12,28 @@ from importlib.util import find_spec
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.importer import prefer_local_tests, put_first_on_path
 from paramixel.discovery.module_names import module_name, steps_from, with_names
-from paramixel.discovery.sources import LOAD_TESTS_PATTERN, TESTS, Source, is_test_file, search_folder
+from paramixel.discovery.pytest_settings import configured_paths
+from paramixel.discovery.sources import (
+    DOCTEST_SUFFIXES,
+    LOAD_TESTS_PATTERN,
+    TESTS,
+    Source,
+    holds_doctests,
+    is_test_file,
+    search_folder,
+)
 from paramixel.model.errors import ResolverException, SkipException
 
 
-def default_target() -> str:
-    return TESTS if os.path.isdir(TESTS) else "."
+def default_targets() -> list[str]:
+    """With what pytest's `testpaths` adds, so that a project which switches loses no folder of tests."""
+    if not os.path.isdir(TESTS):
+        return ["."]
+    others = (path for path in configured_paths() if path.partition(os.sep)[0] != TESTS)
+    return [
+        TESTS,
+        *(path for path in others if os.path.isdir(path) or path.endswith(".py") or holds_doctests(path)),
+    ]
 
 
 class Targets:
@@ -29,8 +45,8 @@ class Targets:
         self.ids: list[str] = []
         self.folders: list[str] = []
         """Those that the targets stand for."""
-        self.conftests: list[str] = []
-        """Those in these folders, at any depth."""
+        self.pytest_files: list[str] = []
+        """The files in these folders, at any depth, that only pytest would read."""
         here = os.getcwd()
         if here not in sys.path:
             put_first_on_path(here)
@@ -56,7 +72,7 @@ class Targets:
         likely = [source for source in own if source.member or is_test_file(os.path.basename(source.file))]
         yield with_names([source._replace(member=()) for source in likely])
         search = [text for text in search if not text.endswith(".py") or os.path.exists(text)]
-        for texts in search, [default_target()]:
+        for texts in search, default_targets():
             try:
                 sources = Targets(texts, self._guard, self._ignore).sources
             except ResolverException:
@@ -81,13 +97,15 @@ class Targets:
         file, separator, _ = text.partition("::")
         if separator and os.path.exists(file):
             raise NeedsPytest(f"{text} is a pytest node id")
+        if text.endswith(DOCTEST_SUFFIXES) and os.path.isfile(path) and holds_doctests(path):
+            raise NeedsPytest("it holds doctests", path)
         return None if "/" in text or "#" in text else self._named(text)
 
     def _files_in(self, folder: str) -> list[str]:
         self.folders.append(folder)
-        conftests: list[str] = []
-        files = search_folder(folder, conftests)
-        self.conftests += self._not_ignored(conftests)
+        pytest_files: list[str] = []
+        files = search_folder(folder, pytest_files)
+        self.pytest_files += self._not_ignored(pytest_files)
         return self._not_ignored(files)
 
     def _not_ignored(self, files: list[str]) -> list[str]:

@@ -166,6 +166,31 @@ def test_a_package_keeps_its_submodules_when_the_run_turns_to_pytest(suite, pack
     assert (outcome.code, statuses["shop/checks/test_a.py::TestA::test_it"]) == (0, "passed")
 
 
+@pytest.mark.parametrize("test", [CASE.format("TestIt"), "def test_it(): pass"])
+def test_the_default_targets_take_in_testpaths(suite, test):
+    suite.write(**{"tests/test_a": test, "plugins/one/checks/test_b": test, "examples/test_c": test})
+    (suite.folder / "NOTES.rst").write_text("No examples here.")
+    (suite.folder / "pytest.ini").write_text("[pytest]\ntestpaths = tests plugins/*/checks gone NOTES.rst")
+    outcome, statuses = run(suite)
+    assert outcome.code == 0
+    assert [any(name in id for id in statuses) for name in ("test_a", "test_b", "test_c")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("file", ["tests/test_usage.txt", "README.rst"])
+def test_a_text_file_of_doctests_is_not_left_out(suite, file):
+    suite.write(**{"tests/test_a": CASE.format("TestIt")})
+    (suite.folder / file).write_text(">>> 1 + 1\n3\n")
+    (suite.folder / "tests/test_data.txt").write_text("plain data")
+    (suite.folder / "pytest.ini").write_text("[pytest]\ntestpaths = tests README.rst")
+    outcome, statuses = run(suite)
+    assert (outcome.code, sorted(statuses.values())) == (1, ["failed", "passed"])
+    assert list(run(suite, "--framework=unittest")[1].values()) == ["passed"]
+
+
 def test_a_skip_on_retry_does_not_clear_a_failure(suite):
     suite.write(
         test_a="""

@@ -11,7 +11,7 @@ from paramixel.adapters.pytest.inner_targets import InnerTargets, is_covered, ou
 from paramixel.discovery.decorators import tags_of
 from paramixel.discovery.prune import prune, prune_to_ids, unknown_ids
 from paramixel.discovery.sources import INIT
-from paramixel.discovery.targets import Targets, default_target, not_found
+from paramixel.discovery.targets import Targets, default_targets, not_found
 from paramixel.model.errors import ResolverException
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Selection:
     ) -> None:
         self.selector = selector
         self._configuration = configuration
-        self.wanted, self._ids = _arguments_for(targets or [default_target()], guard, configuration.ignore)
+        self.wanted, self._ids = _arguments_for(targets or default_targets(), guard, configuration.ignore)
         self.arguments = self._places(search)
         """What pytest is to collect."""
         self.inner = InnerTargets(self.wanted)
@@ -44,7 +44,7 @@ class Selection:
     def _places(self, search: Sequence[str]) -> list[str]:
         """Ids are looked for in `search` and the default target."""
         if self._ids:
-            places = [*self.wanted, *search, default_target()]
+            places = [*self.wanted, *search, *default_targets()]
             paths = (os.path.abspath(place.partition("::")[0]) for place in places)
             return sorted(outermost(filter(os.path.exists, paths)))
         # A package comes after its modules, so that what its load_tests adds to theirs can be told.
