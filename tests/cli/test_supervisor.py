@@ -2,11 +2,9 @@ import json
 import os
 import signal
 import sys
-import time
 
 import pytest
 
-from paramixel.model.echoes import ECHO_SECONDS
 from tests.helpers import is_gone, wait_until
 
 PASSES = "px.Noop('it')"
@@ -113,8 +111,7 @@ def test_a_second_signal_kills(project, send):
     project.wait_for_log("running")
     send(process.pid, signal.SIGINT)
     project.wait_for_log("tearing down")
-    time.sleep(2 * ECHO_SECONDS)  # Or it would be taken for the first one again.
-    send(process.pid, signal.SIGINT)
+    send(process.pid, signal.SIGTERM)
     done = project.finish(process)
     assert (done.returncode, done.stderr) == (130, "")
     assert is_gone(int(project.take_log()[0]))

@@ -255,6 +255,6 @@ def test_nothing_is_left_when_the_client_is_killed(cluster, suite, log, ending):
     process.send_signal(ending)
     if ending == signal.SIGINT:
         wait_until(lambda: "interrupted" in log.lines())
-        process.send_signal(ending)
+        process.send_signal(signal.SIGTERM)
     suite.finish(process)
     wait_until(lambda: all(map(is_gone, pids)) and not leftovers(cluster))

@@ -2,12 +2,10 @@
 
 import os
 import signal
-import time
 
 import psutil
 import pytest
 
-from paramixel.model.echoes import ECHO_SECONDS
 from tests.helpers import wait_until
 
 
@@ -228,14 +226,24 @@ def test_a_signal_that_is_delivered_twice_counts_once(project, number):
     assert (outcome.code, outcome["after"]["status"]) == (128 + number, "passed")
 
 
+def test_the_same_signal_counts_again_once_it_is_no_echo(project):
+    project.write('runs(suite(log.step("test", hang), after=log.step("after", hang)))')
+    process = project.start("--timeout=600")
+    wait_until(project.log.lines)
+    process.send_signal(signal.SIGINT)
+    wait_until(lambda: "after" in project.log.lines())
+    wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+    assert project.finish(process).code == 130
+
+
 @pytest.mark.parametrize("processes", ["-n0", "-n1"])
 def test_the_second_signal_kills(project, processes):
     project.write(CANCELLED.replace("AFTER", "hang").replace("SECOND", "hang"))
     process = project.start("--grace=600", processes)
-    for lines in (1, 2):
-        wait_until(lambda lines=lines: len(project.log.lines()) == lines)
-        time.sleep(2 * ECHO_SECONDS)  # Or it would be taken for the first one again.
-        os.killpg(process.pid, signal.SIGINT)
+    wait_until(lambda: len(project.log.lines()) == 1)
+    os.killpg(process.pid, signal.SIGINT)
+    wait_until(lambda: len(project.log.lines()) == 2)
+    os.killpg(process.pid, signal.SIGTERM)
     outcome = project.finish(process)
     assert (outcome.code, outcome["a after"]["status"], outcome["c test"]["status"]) == (
         130,
