@@ -17,13 +17,15 @@ def start_method(request):
 
 
 @pytest.fixture(autouse=True)
-def _plain_environment(monkeypatch):
+def _plain_environment(monkeypatch, tmp_path_factory):
     """These would hide lost output, or change what is under test."""
     for name in [name for name in os.environ if name.startswith("PARAMIXEL_")]:
         monkeypatch.delenv(name)
     # With TOX_ENV_DIR, every pytest that a test starts would share one cache.
     for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "TOX_ENV_DIR"):
         monkeypatch.delenv(name, raising=False)
+    # Or a pytest that a test starts would stay to delete the large folders of our own earlier runs.
+    monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path_factory.getbasetemp()))
 
 
 def _descendants():
