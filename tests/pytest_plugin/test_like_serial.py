@@ -389,10 +389,22 @@ def test_tests_are_located_and_given_their_arguments_as_in_a_serial_run(suite):
 
 
 def test_pytests_faulthandler_timeout_still_dumps_the_stack(suite):
-    suite.write(test_a="def test_it(): wait_for('seen')")
+    suite.write(
+        test_a="""
+        import faulthandler
+        dump_later = faulthandler.dump_traceback_later
+        def dump_at_rest(*arguments, **options):
+            # CPython's watchdog can crash on frames that change, so only C functions are called meanwhile.
+            dump_later(*arguments, **options)
+            while not os.access("seen", os.F_OK): time.sleep(0.005)
+            faulthandler.cancel_dump_traceback_later()
+        faulthandler.dump_traceback_later = dump_at_rest
+        def test_it(): pass
+        """
+    )
     process = suite.start(*PYTEST, "--processes=1", "-o", "faulthandler_timeout=0.01")
     assert any("Timeout (0:00:00.010000)!" in line for line in process.stdout)
-    suite.log.add("seen")
+    (suite.folder / "seen").touch()
     assert suite.finish(process).code == 0
 
 
