@@ -11,6 +11,7 @@ from paramixel.process import linux
 
 KEPT = 256 * 1024
 """Bytes kept from the start of a test's stream, and as many from its end."""
+FATAL = "Fatal Python error: "
 _MARK = 2**29 + 12345
 
 
@@ -61,12 +62,19 @@ class CaptureFiles:
         if text:
             write(self.stack, text.encode(errors="backslashreplace")[: KEPT // 2] + b"\0")
 
-    def has_stack(self) -> bool:
+    def stack_size(self) -> int:
+        """0 until a dump has begun."""
         size = lseek(self.stack, 0, SEEK_END)
-        return size > 0 and pread(self.stack, 1, size - 1) != b"\0"
+        return size if size and pread(self.stack, 1, size - 1) != b"\0" else 0
 
     def drop_stack(self) -> None:
         ftruncate(self.stack, pread(self.stack, KEPT, 0).rfind(b"\0") + 1)
+
+    def drop_fatal_error(self) -> None:
+        text = pread(self.stack, 2 * KEPT, 0)
+        start = text.find(FATAL.encode(), text.rfind(b"\0") + 1)
+        if start >= 0:
+            ftruncate(self.stack, start)
 
     def take_stack(self) -> str:
         return self._take_word_and_stack()[1]
@@ -84,7 +92,7 @@ class CaptureFiles:
         """What a dead process left."""
         (word, stack), remains = self._take_word_and_stack(), self.take_output() or {}
         # Py_FatalError writes the stack itself, to stderr, and switches faulthandler off.
-        if not stack and "Fatal Python error: " in remains.get("stderr", ""):
+        if not stack and FATAL in remains.get("stderr", ""):
             from paramixel.process.stack_dump import split_off
 
             remains["stderr"], stack = split_off(remains["stderr"])

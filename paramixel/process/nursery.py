@@ -12,18 +12,16 @@ import signal
 import struct
 from _socket import CMSG_SPACE, socket
 from collections.abc import Callable
-from time import sleep
 from typing import Any, NoReturn
 
 from paramixel.model.events import About, Exited
 from paramixel.model.record import Record
-from paramixel.process import children, linux, native, wire
+from paramixel.process import children, last_call, linux, native, wire
 from paramixel.process.capture import CaptureFiles
 from paramixel.process.clock import clock
 from paramixel.process.commons import HALTED, Commons
 from paramixel.process.orders import HALT, INTERRUPT, KILL, LAUNCH, ORDER, Channels
 
-_TIME_FOR_A_STACK = 0.1
 _CHECK_EVERY = 0.1
 _CHECK_FLOOD_EVERY = 0.01
 _CHECK_MEMORY_EVERY = 0.03
@@ -37,6 +35,7 @@ class _Child:
         self.number = number
         self.files = files
         self.reason = ""
+        self.last_call: last_call.LastCall | None = None
 
 
 class Nursery:
@@ -53,6 +52,7 @@ class Nursery:
         }
         self._handlers: dict[int, Any] = {}
         self._open = True
+        self._next_check = clock() + (_CHECK_MEMORY_EVERY if max_memory else _CHECK_EVERY)
 
     def serve(self) -> NoReturn:
         """Until the parent closes its end, or dies."""
@@ -80,12 +80,11 @@ class Nursery:
         poll = select.poll()
         for descriptor in self._readers:
             poll.register(descriptor, select.POLLIN)
-        next_check = clock() + (_CHECK_MEMORY_EVERY if self._max_memory else _CHECK_EVERY)
         while self._open:
-            for descriptor, _ in poll.poll(max(next_check - clock(), 0) * 1000):
+            for descriptor, _ in poll.poll(max(self._next_check - clock(), 0) * 1000):
                 self._readers[descriptor]()
-            if clock() >= next_check:
-                next_check = self._check() + clock()
+            if clock() >= self._next_check:
+                self._next_check = min(self._check(), self._end_last_calls()) + clock()
 
     def _obey(self) -> None:
         try:
@@ -102,12 +101,24 @@ class Nursery:
             self._commons.flags[HALTED] = 1
         for pid in [pid for pid, child in self._children.items() if child.number == number]:
             if order == KILL:
-                if not self._children[pid].files.has_stack():
-                    children.interrupt(pid, linux.LAST_CALL)
-                    sleep(_TIME_FOR_A_STACK)
-                children.kill_group(pid)
+                self._kill(pid, self._children[pid])
             elif order == INTERRUPT:
                 children.interrupt(pid, linux.INTERRUPT)
+
+    def _kill(self, pid: int, child: _Child) -> None:
+        if child.files.stack_size():
+            children.kill_group(pid)
+        else:
+            child.last_call = last_call.LastCall(pid, child.files)
+            self._next_check = clock()
+
+    def _end_last_calls(self) -> float:
+        """Returns the seconds until the next check."""
+        calls = {pid: child.last_call for pid, child in self._children.items() if child.last_call}
+        for pid, call in calls.items():
+            if call.is_over():
+                children.kill_group(pid)
+        return last_call.CHECK_EVERY if calls else _CHECK_EVERY
 
     def _launch(self, number: int, channels: Channels) -> None:
         files = CaptureFiles.create()
@@ -150,9 +161,12 @@ class Nursery:
         return None
 
     def _bury(self, pid: int) -> None:
-        if not linux.ON_LINUX:
-            children.kill_group(pid)  # Nobody adopts what it leaves, so this is the last chance.
         child = self._children.pop(pid)
+        # Off Linux nobody adopts what it leaves, so this is the last chance.
+        if child.last_call or not linux.ON_LINUX:
+            children.kill_group(pid)
+        if child.last_call:
+            child.files.drop_fatal_error()  # The dump itself can crash on frames that are changing.
         # Reaped last, so that whoever sees it gone knows that the parent has been told.
         try:
             self._tell(

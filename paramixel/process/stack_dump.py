@@ -6,24 +6,25 @@ import linecache
 import os
 import re
 
+from paramixel.process.capture import FATAL
+
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 _FRAME = re.compile(r'  File "(.*)", line (\d+|\?+) in (.*)')
 _THREAD = re.compile(r"(Current thread|Thread) 0x|Stack \(most")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-f]{2})|u([0-9a-f]{4})|U([0-9a-f]{8}))")
-_FATAL = "Fatal Python error: "
 _PLUMBING = ("unittest", "_pytest", "pluggy")
 
 
 def readable(dump: str) -> str:
-    lines = dump[max(dump.rfind(_FATAL), 0) :].splitlines()
+    lines = dump[max(dump.rfind(FATAL), 0) :].splitlines()
     threads: list[tuple[bool, list[tuple[str, str, str]]]] = []
     for line in lines:
         if _THREAD.match(line):
             threads.append((not line.startswith("Thread"), []))
         elif threads and (frame := _FRAME.fullmatch(_ESCAPE.sub(_unescape, line))):
             threads[-1][1].append((frame[1], frame[2], frame[3]))
-    parts = [line + "\n" for line in lines[:1] if line.startswith(_FATAL)]
+    parts = [line + "\n" for line in lines[:1] if line.startswith(FATAL)]
     for current, frames in sorted(threads, key=lambda thread: not thread[0]):
         title = "Stack" if current or sum(bool(each) for _, each in threads) == 1 else "Another thread"
         text = "".join(map(_format, reversed(_users_frames(frames))))
@@ -34,7 +35,7 @@ def readable(dump: str) -> str:
 
 def split_off(stderr: str) -> tuple[str, str]:
     """What was written up to the line of a fatal error, and the stack that follows it."""
-    start = stderr.rfind(_FATAL)
+    start = stderr.rfind(FATAL)
     stack = readable(stderr[start:])
     if "most recent call" not in stack:
         return stderr, ""

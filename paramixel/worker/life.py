@@ -18,7 +18,7 @@ from typing import NoReturn
 from paramixel.model.action import Action
 from paramixel.model.events import Leaving, Problem, Ready
 from paramixel.model.record import Record
-from paramixel.process import native, wire
+from paramixel.process import linux, native, wire
 from paramixel.process.capture import CaptureFiles
 from paramixel.process.commons import Commons, out_of_the_way
 from paramixel.process.nursery import Nursery
@@ -147,8 +147,7 @@ def fork_nursery(worker: Worker, units: dict[int, Action], scope: Scope) -> int:
         try:
             theirs.close()
             os.setpgid(0, 0)
-            for number in stops.SIGNALS:
-                faulthandler.unregister(number)
+            faulthandler.unregister(linux.LAST_CALL)
             for descriptor in worker.channels[:]:
                 os.close(descriptor)
             cradle = Cradle(lambda: worker.spec, lambda path: units.__getitem__, worker.commons, generators)

@@ -25,6 +25,9 @@ def listen(worker: Worker, orders: int, stack: int) -> None:
     def on_signal(number: int, frame: object) -> None:
         if worker.stray:
             return
+        if number == linux.INTERRUPT:
+            # Here, with the GIL. From a C handler it would crash on frames that are changing.
+            faulthandler.dump_traceback(stack, all_threads=True)
         if worker.isolated_test is not None:
             # Only the worker above us reads the orders, and it signals us only for our own.
             worker.stops.append(Stop(worker.isolated_test.path, "timeout", "interrupted", worker.now()))
@@ -42,9 +45,9 @@ def listen(worker: Worker, orders: int, stack: int) -> None:
 
     for number in SIGNALS:
         signal.signal(number, on_signal)
-        # It writes the stack even while native code holds the GIL, and then calls our handler.
-        faulthandler.register(number, stack, all_threads=True, chain=True)
-        signal.siginterrupt(number, True)
+    # It writes the stack even from native code, and then calls our handler. A crash costs nothing by then.
+    faulthandler.register(linux.LAST_CALL, stack, all_threads=True, chain=True)
+    signal.siginterrupt(linux.LAST_CALL, True)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
 
 

@@ -37,6 +37,41 @@ def test_a_limit_ends_whatever_a_test_is_stuck_in(project, mode):
     assert project.log.lines() == ["after"] * 6
 
 
+def test_taking_the_stack_does_not_crash_a_test_with_a_busy_thread(project):
+    outcome = project.run(
+        """
+        import ast, json, re
+        def churn():
+            while True:
+                json.dumps({"a": [1, {"b": [2]}]}, indent=1), ast.unparse(ast.parse("[a + 1 for a in b]"))
+                re.purge(), re.compile("(a|b)*c{2,3}")
+        def stuck():
+            if threading.active_count() == 1: threading.Thread(target=churn, daemon=True).start()
+            hang()
+        runs(px.Parallel("s", [px.Timeout(f"t{n}", stuck, seconds=0.05) for n in range(30)]))
+        """,
+        "--grace=60",
+    )
+    assert all(outcome[f"t{number}"]["timed_out"] for number in range(30))
+    assert "SIGSEGV" not in outcome.output and "Another thread" in outcome.output
+
+
+def test_a_crash_while_the_last_stack_is_taken_is_shown_as_the_kill(project):
+    outcome = project.run(
+        """
+        from paramixel.process.linux import INTERRUPT, LAST_CALL
+        def deaf():
+            signal.signal(INTERRUPT, signal.SIG_IGN)
+            signal.signal(LAST_CALL, lambda *_: faulty.segfault())
+            hang()
+        runs(suite(px.Timeout("t", deaf, seconds=0.3)))
+        """,
+        "--grace=0",
+    )
+    assert outcome.failed() == {"deaf"} and outcome["t"]["timed_out"]
+    assert "SIGSEGV" not in outcome.output and "Fatal" not in outcome.output
+
+
 def test_a_timeout_fails_what_runs_skips_the_rest_and_tears_down(project):
     outcome = project.run(
         """
