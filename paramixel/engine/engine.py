@@ -67,6 +67,7 @@ class Engine:
             events.Lend: lambda worker, _: self._dispatcher.crew.lend(worker),
             events.Blocked: lambda worker, _: self._dispatcher.crew.block(worker),
             events.Resume: self._dispatcher.crew.resume,
+            events.Reprieve: self._on_reprieve,
             events.Fetch: self._on_fetch,
             events.Ask: self._on_ask,
             events.Idle: lambda worker, _: self._dispatcher.crew.rest(worker, self._now),
@@ -243,6 +244,10 @@ class Engine:
 
     def _on_loading(self, worker: WorkerState, event: events.Loading) -> None:
         worker.loading = event.path
+
+    def _on_reprieve(self, worker: WorkerState, event: events.Reprieve) -> None:
+        if self._limits.reprieve(worker, self._now):
+            worker.site.send(worker.number, Reply(event.request, None))
 
     def _on_fetch(self, worker: WorkerState, event: events.Fetch) -> None:
         result = self._aggregator.node(event.path).child(event.slot)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from paramixel.model.action import Path
     from paramixel.model.configuration import Configuration
 
+_TIME_TO_REPORT = 1.0
+
 
 class _Clock:
     is_for_own_work = False
@@ -144,6 +146,13 @@ class Limits:
         if not worker.killed_for:
             worker.killed_for = reason
             worker.site.kill(worker.number)
+
+    @staticmethod
+    def reprieve(worker: WorkerState, now: float) -> bool:
+        """Put off its kill until it has reported the node that has ended, unless it is too late for that."""
+        if worker.kill_at is not None:
+            worker.kill_at = max(worker.kill_at, now + _TIME_TO_REPORT)
+        return not worker.killed_for
 
     @staticmethod
     def _waits(worker: WorkerState, node: Node) -> bool:

@@ -197,6 +197,12 @@ class Resume(Record):
     was_blocked: bool
 
 
+class Reprieve(Record):
+    """A node has ended despite a stop. There is no reply if the order to kill its worker is already out."""
+
+    request: int
+
+
 class Fetch(Record):
     """Asks for a finished child's Result."""
 

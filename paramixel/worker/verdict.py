@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from paramixel.model.errors import OutcomeException
+from paramixel.model.events import Reprieve
 from paramixel.model.status import ABORTED, BY_RANK, FAILED, PASSED, Status, worse
 from paramixel.model.stop import timed_out
 from paramixel.process.capture import joined
@@ -50,6 +51,8 @@ def overrule(frame: Frame, status: Status, overran: float | None, ended: float) 
         stop = None if worker.debugging or frame.configuration.pdb else timed_out(frame.path, overran, ended)
     if stop is None or stop.kind == "skip":
         return status
+    if worker.channels is not None:
+        worker.request(Reprieve)  # A kill that is on its way must find this node running, and not the next.
     stuck_at = where_it_was_stuck(frame)
     if stop.kind == "cancel":
         if frame.leaf and not stuck_at:

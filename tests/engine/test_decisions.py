@@ -54,6 +54,15 @@ def test_a_limit_interrupts_and_after_the_grace_period_kills():
     )
 
 
+@pytest.mark.parametrize(("ends", "orders"), [(15.9, ["send"]), (16.1, ["kill"])])
+def test_a_worker_goes_on_after_a_stop_only_if_no_kill_is_on_its_way(ends, orders):
+    rig = Rig(px.Noop("test"), timeout=10, grace=5)
+    rig.at(1, 0, events.Ready(1), events.Started((0,), 1, None))
+    rig.at(11)
+    moments = sorted([(ends, 0, events.Reprieve(1)), (16,)])
+    assert [order for moment in moments for order in rig.at(*moment)[0]] == orders
+
+
 def test_an_idle_parent_has_no_timer():
     assert Rig(px.Noop("test")).at(1, 0, events.Ready(1), events.Started((0,), 1, None)) == ([], None)
 

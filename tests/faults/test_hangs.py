@@ -72,6 +72,23 @@ def test_a_crash_while_the_last_stack_is_taken_is_shown_as_the_kill(project):
     assert "SIGSEGV" not in outcome.output and "Fatal" not in outcome.output
 
 
+def test_a_test_that_ends_just_as_its_grace_period_does_harms_no_other(project):
+    outcome = project.run(
+        """
+        def ending_after(seconds):
+            def late():
+                try: hang()
+                except KeyboardInterrupt: time.sleep(seconds)
+            return px.Timeout("t", late, seconds=0.02)
+        def slow(): time.sleep(0.005)
+        runs(px.Parallel("s", [each for n in range(30) for each in (ending_after(0.016 + n / 6000), slow)]))
+        """,
+        "--grace=0.02",
+    )
+    assert [each["status"] for each in outcome["s"]["children"]] == ["failed", "passed"] * 30
+    assert not outcome.report["errors"]
+
+
 def test_a_timeout_fails_what_runs_skips_the_rest_and_tears_down(project):
     outcome = project.run(
         """
