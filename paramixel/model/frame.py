@@ -53,6 +53,9 @@ class Frame(Protocol):
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Call users' code. Only inside this call can a time limit or Ctrl-C raise."""
 
+    def call_teardown(self, function: Callable[[], T]) -> T:
+        """As `call`, for a composite's own code that must run even after a stop."""
+
     def within_timeout(self, work: Callable[[], T]) -> T:
         """Give some of a composite's own work the time limit that a leaf has."""
 

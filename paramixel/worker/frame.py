@@ -94,6 +94,12 @@ class Frame(Position):
             if worker.stray:
                 _leave_stray_process()
 
+    def call_teardown(self, function: Callable[[], T]) -> T:
+        if not self.stopped:
+            return self.call(function)
+        self._before_composite_calls()
+        return function()
+
     def _call_in_thread(self, function: Callable[..., T], arguments: tuple[object, ...]) -> T:
         # Only the main thread can be interrupted.
         in_threads, thread = self.worker.in_threads, get_ident()

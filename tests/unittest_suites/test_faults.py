@@ -1,4 +1,8 @@
+import json
+
 import pytest
+
+from tests.unittest_suites.conftest import Run
 
 TELLING_ITS_PID = """
 import os, runpy
@@ -185,3 +189,17 @@ def test_a_signal_runs_the_class_cleanups_that_a_test_has_added(suite):
     """)
     assert suite.python("-c", TELLING_ITS_PID, "run").returncode == 130
     assert suite.take_log() == ["cleaned"]
+
+
+def test_a_class_cleanup_that_crashes_after_a_stop_is_not_blamed_on_a_test(suite):
+    suite.write("""
+        class T(unittest.TestCase):
+            def test_1(self):
+                self.addClassCleanup(crash)
+                os.kill(int(os.environ["RUN_PID"]), signal.SIGINT)
+                time.sleep(60)
+    """)
+    done = suite.python("-c", TELLING_ITS_PID, "run", "--report", "report.json")
+    run = Run(json.loads((suite.folder / "report.json").read_text()), done)
+    assert "crash" not in run["test_it.T.test_1"]
+    assert run["test_it.T"]["crash"]["signal"] == "SIGSEGV"

@@ -60,8 +60,7 @@ class Block(Container):
         if self.after is not None:
             frame.run(len(self.children) - 1)
         elif isinstance(self.scope, ClassScope) and getattr(self.scope.cls, "_class_cleanups", None):
-            # A stop would interrupt a call at once, but teardown follows a stop.
-            problems = self.scope.clean_up() if frame.stopped else frame.call(self.scope.clean_up)
+            problems = frame.call_teardown(self.scope.clean_up)
             return FAILED if note_problems(frame, problems) is FAILED else None
         return None
 
