@@ -5,18 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Collection
-from types import ModuleType
 
+from paramixel.discovery.module_names import loaded_files
 from paramixel.discovery.sources import INIT, may_hold_tests
 
 
 def forget_imports(files: Collection[str]) -> None:
     """A package stays or goes whole, since a new one would not learn of submodules that stayed."""
-    loaded = {
-        name: vars(module).get("__file__") or ""
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType
-    }
+    loaded = loaded_files()
     for name, file in loaded.items():
         if file not in files:
             continue

@@ -11,7 +11,7 @@ from paramixel.discovery.decorators import unwrapped
 from paramixel.discovery.errors import Guard, NeedsPytest
 from paramixel.discovery.factories import Factory, find_factories, is_factory
 from paramixel.discovery.importer import Importer
-from paramixel.discovery.module_names import import_base, real_place
+from paramixel.discovery.module_names import import_base, loaded_files, real_place
 from paramixel.discovery.pytest_style import PytestCheck, is_plain_test
 from paramixel.discovery.sources import Source, read
 from paramixel.model.errors import ResolverException, SkipException
@@ -169,9 +169,7 @@ class Loader:
             return ()
         folder = os.path.dirname(source.file) + os.sep
         self._taken_over += (folder,)
-        modules = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
-        self._imported_by_packages.update(sys.modules)
-        self._imported_by_packages.update(vars(each).get("__file__") for each in modules)
+        self._imported_by_packages.update(sys.modules, loaded_files().values())
         return (folder,)
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 from importlib.machinery import PathFinder
+from types import ModuleType
 
 from paramixel.discovery.errors import shown
 from paramixel.discovery.sources import INIT, TESTS, Source
@@ -18,6 +19,12 @@ def import_base(file: str) -> str:
     while os.path.isfile(os.path.join(folder, INIT)) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
     return folder
+
+
+def loaded_files() -> dict[str, str]:
+    """By module name, and "" where there is none. Stand-ins for modules might run code if asked."""
+    modules = list(sys.modules.items())
+    return {name: vars(each).get("__file__") or "" for name, each in modules if type(each) is ModuleType}
 
 
 def real_place(path: str) -> str:

@@ -39,17 +39,17 @@ class PytestCheck:
     def settings(self) -> None:
         check_collection_settings(self._settings_files)
 
-    def collectors(self, folders: list[str], files: list[str]) -> None:
+    def collectors(self, folders: list[str], conftests: list[str]) -> None:
         """A conftest.py can make tests of any file, also in a folder that holds no others."""
         above = (file for folder in folders for file in _conftests_above(folder))
-        for file in [*files, *above]:
-            if file.endswith(CONFTEST) and b"pytest_collect_file" in read(file):
+        for file in [*conftests, *above]:
+            if b"pytest_collect_file" in read(file):
                 raise NeedsPytest("it defines the hook pytest_collect_file", file)
 
     def doctests(self, files: list[str]) -> None:
         """For a suite with no `load_tests`, which might run them in its own way."""
         for file in files:
-            if not file.endswith(CONFTEST) and holds_doctests(file):
+            if holds_doctests(file):
                 raise NeedsPytest("it holds doctests", file)
 
     def before_import(self, source: Source) -> None:

@@ -65,17 +65,17 @@ class Resolver:
 
     def _tree_of(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
         settings = self.configuration
-        wanted = texts or default_targets()[: 1 if settings.framework == "unittest" else None]
+        wanted = texts or default_targets(with_testpaths=settings.framework != "unittest")
         pytest = PytestCheck(wanted, self._on_note) if settings.framework == "auto" else None
         if pytest:
             pytest.settings()
         targets = Targets(wanted, self._guard, settings.ignore)
         if pytest:
-            pytest.collectors(targets.folders, targets.pytest_files)
+            pytest.collectors(targets.folders, targets.conftests)
         collection = Collection(Loader(self._guard, pytest), self._guard, selector, settings.split)
         found = list(zip(targets.sources, collection.add(targets.sources, wanted=True), strict=True))
         if pytest and not any(finding.is_arranged for _, finding in found):
-            pytest.doctests(targets.pytest_files)
+            pytest.doctests(targets.texts)
         ids = targets.ids + [source.target for source, finding in found if finding.is_unresolved]
         # The id of an action or a doctest can also be the name of a folder or module with no tests.
         fruitful = {source.target for source, finding in found if not finding.is_empty}

@@ -60,16 +60,19 @@ def read(file: str, most: int = -1) -> bytes:
         raise ResolverException(f"cannot read {shown(file)}: {error.strerror}") from None
 
 
-def search_folder(folder: str, pytest_files: list[str] | None = None) -> list[str]:
-    """Test files, each after the `__init__.py` of the packages that it lies in.
+class Contents:
+    """What a folder holds, at any depth."""
 
-    Each `conftest.py` and `test*.txt` on the way is added to `pytest_files`.
-    """
-    return list(_search(folder, set(), [] if pytest_files is None else pytest_files, is_target=True))
+    def __init__(self, folder: str) -> None:
+        self.conftests: list[str] = []
+        self.texts: list[str] = []
+        """Each `test*.txt`, which pytest would take for doctests."""
+        self.test_files = list(_search(folder, set(), self, is_target=True))
+        """Each after the `__init__.py` of the packages that it lies in."""
 
 
 def _search(
-    folder: str, visited: set[tuple[int, int]], pytest_files: list[str], *, is_target: bool = False
+    folder: str, visited: set[tuple[int, int]], contents: Contents, *, is_target: bool = False
 ) -> Iterator[str]:
     try:
         status = os.stat(folder)
@@ -84,7 +87,7 @@ def _search(
     if not is_target and (is_output or any(marker in entries for marker in ENVIRONMENT_MARKERS)):
         return
     if CONFTEST in entries and entries[CONFTEST].is_file():
-        pytest_files.append(entries[CONFTEST].path)
+        contents.conftests.append(entries[CONFTEST].path)
     found: list[str] = []
     for name, entry in sorted(entries.items()):
         if name.startswith("."):
@@ -93,9 +96,9 @@ def _search(
             if is_test_file(name):
                 found.append(entry.path)
             elif name.endswith(".txt") and name.startswith("test") and entry.is_file():
-                pytest_files.append(entry.path)
+                contents.texts.append(entry.path)
         elif name not in NEVER_SEARCHED and not name.endswith((".egg", ".egg-info")):
-            found += _search(entry.path, visited, pytest_files)
+            found += _search(entry.path, visited, contents)
     if INIT in entries and (found or may_hold_tests(entries[INIT].path)):
         yield entries[INIT].path
     yield from found

@@ -17,19 +17,20 @@ from paramixel.discovery.sources import (
     DOCTEST_SUFFIXES,
     LOAD_TESTS_PATTERN,
     TESTS,
+    Contents,
     Source,
     holds_doctests,
     is_test_file,
-    search_folder,
 )
 from paramixel.model.errors import ResolverException, SkipException
 
 
-def default_targets() -> list[str]:
+def default_targets(*, with_testpaths: bool = True) -> list[str]:
     """With what pytest's `testpaths` adds, so that a project which switches loses no folder of tests."""
     if not os.path.isdir(TESTS):
         return ["."]
-    others = (path for path in configured_paths() if path.partition(os.sep)[0] != TESTS)
+    configured = configured_paths() if with_testpaths else []
+    others = (path for path in configured if path.partition(os.sep)[0] != TESTS)
     return [
         TESTS,
         *(path for path in others if os.path.isdir(path) or path.endswith(".py") or holds_doctests(path)),
@@ -45,8 +46,9 @@ class Targets:
         self.ids: list[str] = []
         self.folders: list[str] = []
         """Those that the targets stand for."""
-        self.pytest_files: list[str] = []
-        """The files in these folders, at any depth, that only pytest would read."""
+        self.conftests: list[str] = []
+        self.texts: list[str] = []
+        """Like the conftests, the files in these folders that only pytest would read."""
         here = os.getcwd()
         if here not in sys.path:
             put_first_on_path(here)
@@ -103,10 +105,10 @@ class Targets:
 
     def _files_in(self, folder: str) -> list[str]:
         self.folders.append(folder)
-        pytest_files: list[str] = []
-        files = search_folder(folder, pytest_files)
-        self.pytest_files += self._not_ignored(pytest_files)
-        return self._not_ignored(files)
+        contents = Contents(folder)
+        self.conftests += self._not_ignored(contents.conftests)
+        self.texts += self._not_ignored(contents.texts)
+        return self._not_ignored(contents.test_files)
 
     def _not_ignored(self, files: list[str]) -> list[str]:
         for path in self._ignore:

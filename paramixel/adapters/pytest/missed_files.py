@@ -12,7 +12,7 @@ import pytest
 
 from paramixel.adapters.pytest.factories import is_test_module
 from paramixel.adapters.pytest.inner_targets import is_covered
-from paramixel.discovery.sources import INIT, search_folder
+from paramixel.discovery.sources import INIT, Contents
 
 _MAY_HOLD_CASES = re.compile(
     rb"class \w+\(|TestCase|load_tests|action_factory|import (\([^)]*|.*)(\*|Test|Case|\btest_)"
@@ -32,7 +32,7 @@ class MissedFiles:
     def pytest_collection(self, session: pytest.Session) -> None:
         config = session.config
         folders = filter(os.path.isdir, {*config.args, *self._targets})
-        self._files = {file for folder in folders for file in search_folder(folder)}
+        self._files = {file for folder in folders for file in Contents(folder).test_files}
         self._named = {target.partition("::")[0] for target in self._targets}
         self._added: set[Path] = set()
         # pytest keeps this list, and reads it for each folder.
