@@ -265,8 +265,9 @@ class Engine:
         self._limits.suspended = self._report.debugging = True
 
     def _on_spawned(self, worker: WorkerState, event: events.Spawned) -> None:
+        culprit = "" if event.path is None else self._aggregator.node(event.path).result.id
         for pid in event.pids:
-            self._spawned_by.setdefault(pid, self._aggregator.node(event.path).result.id)
+            self._spawned_by.setdefault(pid, culprit)
 
     def _on_leaving(self, worker: WorkerState, event: events.Leaving) -> None:
         worker.said_goodbye = True
@@ -277,7 +278,7 @@ class Engine:
     def _on_news(self, event: Record) -> None:
         """Something that belongs to no one worker."""
         if isinstance(event, events.Leaked):
-            culprit = self._spawned_by.get(event.pid, "a test")
+            culprit = self._spawned_by.get(event.pid) or "a test"
             self._report.warnings.append(
                 f"{culprit} leaked the process {event.pid} ({event.command}), which was ended"
             )

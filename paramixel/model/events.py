@@ -235,7 +235,8 @@ class Debugging(Record):
 class Spawned(Record):
     """These child processes were alive when a test ended."""
 
-    path: Path
+    path: Path | None
+    """None if an earlier test may have started them."""
     pids: list[int]
 
 

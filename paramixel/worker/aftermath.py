@@ -62,10 +62,13 @@ def note_children(frame: Frame, duration: float) -> None:
     """So that a process that is still there when the run ends can be traced to a test."""
     worker = frame.worker
     if not children.has_children():
-        worker.child_listing_cost = 0.0
-    elif duration >= _LISTING_SHARE * worker.child_listing_cost:
+        worker.child_listing_cost, worker.has_unlisted_children = 0.0, False
+    elif duration < _LISTING_SHARE * worker.child_listing_cost:
+        worker.has_unlisted_children = True
+    else:
         import psutil  # noqa: F401  # Its import is no part of the cost.
 
         began = clock()
-        worker.journal.send(Spawned(frame.path, [child.pid for child in children.descendants()]))
-        worker.child_listing_cost = clock() - began
+        culprit = None if worker.has_unlisted_children else frame.path
+        worker.journal.send(Spawned(culprit, [child.pid for child in children.descendants()]))
+        worker.child_listing_cost, worker.has_unlisted_children = clock() - began, False

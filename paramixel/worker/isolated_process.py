@@ -31,7 +31,7 @@ def run(frame: Frame, function: Callable[[], Status | None], file: int) -> NoRet
     linux.die_with_parent()
     atexit._clear()
     worker.isolated, worker.isolated_test = {}, frame
-    worker.main_thread, frame.threaded = get_ident(), False
+    worker.main_thread, frame.threaded, worker.has_unlisted_children = get_ident(), False, False
     journal = worker.journal
     transmit = journal.transmit
 

@@ -87,6 +87,7 @@ class Worker:
         """Set only in the fork that runs it."""
         self.verdict_files: list[int] = []
         self.child_listing_cost = 0.0
+        self.has_unlisted_children = False
 
     def now(self) -> float:
         return clock() - self.origin

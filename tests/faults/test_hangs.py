@@ -319,6 +319,18 @@ def test_a_leaked_process_is_reported_and_ended(project, mode):
     assert "s/leaks" in first and "sleep 601" in first and "sleep 602" in second
 
 
+def test_a_leak_is_never_blamed_on_a_later_test(project):
+    outcome = project.run(
+        """
+        def first(): subprocess.Popen(["sleep", "601"])
+        def second(): subprocess.Popen(["sleep", "602"])
+        def innocent(): time.sleep(0.5)
+        runs(suite(first, second, innocent))
+        """
+    )
+    assert len(outcome.report["warnings"]) == 2 and "innocent" not in str(outcome.report["warnings"])
+
+
 def test_a_server_that_before_started_outlives_a_crash_until_after_stops_it(project):
     outcome = project.run(
         """
