@@ -79,24 +79,26 @@ class _Scales:
         }
         self._typical = sum(self._known.values()) // len(self._known) if self._known else 1
 
-    def weigh(self, id: str, action: Action) -> _Node:
+    def weigh(self, id: str, action: Action, is_timed: bool = False) -> _Node:
         if action.is_leaf():
             return _Node(id, action, self._known.get(id, self._typical), [])
         ids = child_ids(id, action)
-        parts = [self.weigh(ids[slot], action.children[slot]) for slot in body_slots(action)]
+        is_timed = is_timed or isinstance(action, Timeout)
+        parts = [self.weigh(ids[slot], action.children[slot], is_timed) for slot in body_slots(action)]
         weight = sum(part.weight for part in parts) or 1
         if isinstance(action, Loop | Repeat) and not action.absorbs_failures:
             weight *= action.slot_count()
-        return _Node(id, action, weight, parts if _can_be_cut(action) else [])
+        return _Node(id, action, weight, parts if _can_be_cut(action, is_timed) else [])
 
 
-def _can_be_cut(action: Action) -> bool:
+def _can_be_cut(action: Action, is_timed: bool) -> bool:
     if isinstance(action, Parallel):
         return not (isinstance(action, Group) and action.whole)
     # Not their subclasses: an adapter's, such as a unittest class, stay whole as they do on one machine.
     if type(action) not in (Sequential, Container, Fixture, Conditional, Exclusive, Isolated, Timeout):
         return False
-    return not action.dependent or len(body_slots(action)) == 1
+    # Steps that share a time limit would each get all of it.
+    return not (action.dependent or is_timed) or len(body_slots(action)) == 1
 
 
 def _pieces(node: _Node, share: float, ordered: bool = False) -> Iterator[_Piece]:
