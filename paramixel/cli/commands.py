@@ -34,6 +34,7 @@ _TREE = _switch("--tree/--no-tree", "Show the tree of results at the end.")
 _CHOOSING: Flags = {
     "Choosing tests": [
         _values("-k keyword", "TEXT", "Tests whose id holds TEXT, which may use and, or, not."),
+        _values("--id", "ID", "The test or composite with just this id, among the targets."),
         _values("--tag", "REGEX", "Tests with a matching tag."),
         _values("--package", "REGEX", "Tests in a matching package or module."),
         _values("--class class_", "REGEX", "Tests in a matching class."),

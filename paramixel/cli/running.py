@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from paramixel.cli.selection import discover, narrow, prepare_to_import
 from paramixel.discovery.history import History
+from paramixel.discovery.targets import default_targets
 from paramixel.listeners.combining import CompositeListener
 from paramixel.listeners.default import default_listener
 from paramixel.model.report import EXIT_NO_TESTS, EXIT_OK
@@ -66,7 +67,14 @@ def _run(
     report = runner.report
     is_whole = targets_are_paths and root is found and not (report.cancelled or _selects(configuration))
     places = targets if targets_are_paths else _without_ids(targets, result)
-    history.record(result, partial=not is_whole, targets=places)
+    if not targets:
+        places = tuple(default_targets(with_testpaths=False))
+    cut: set[str] = set()
+    if not is_whole:
+        from paramixel.discovery.prune import cut_ids
+
+        cut.update(cut_ids(root, result.id))
+    history.record(result, partial=not is_whole, cut=cut, targets=places)
     is_empty = not (found.children or pytest) or not (report.planned or report.tests or configuration.shard)
     return EXIT_NO_TESTS if is_empty and report.exit_code == EXIT_OK else report.exit_code
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from paramixel.actions.parallel import Parallel
 from paramixel.discovery.errors import NeedsPytest
 from paramixel.discovery.history import History
+from paramixel.discovery.lasting_ids import LastingIds
 from paramixel.discovery.resolver import Resolver
 from paramixel.discovery.selector import Selector
 from paramixel.model.configuration import Configuration
@@ -54,6 +55,7 @@ def discover(
             raise
         reason = str(need)
     else:
+        history.lasting_id = LastingIds()
         return use(found, None)
     from importlib.util import find_spec
 
@@ -65,18 +67,22 @@ def discover(
     from paramixel.adapters.pytest.command import through_pytest
     from paramixel.discovery.forgetting import forget_imports
 
+    def use_with_pytest(found: Parallel, conductor: Conductor) -> int:
+        history.lasting_id = LastingIds(str(conductor.session.config.rootpath))
+        return use(found.replace(discovered_in=tuple(targets)), conductor)
+
     sys.path[:] = path
     forget_imports(imported)
-    return through_pytest(targets, history.targets, selector, configuration, on_import, use)
+    return through_pytest(targets, history.targets, selector, configuration, on_import, use_with_pytest)
 
 
 def narrow(root: Parallel, configuration: Configuration, history: History) -> Parallel:
-    """Take the shard, and only then the last failures: those differ from machine to machine."""
+    """Take the shard, and only then the ids and the last failures: those differ from machine to machine."""
     rerun = []
     if configuration.last_failed:
         from paramixel.discovery.last_failed import ids_to_rerun
 
-        if not (rerun := ids_to_rerun(root, history.failed)):
+        if not (rerun := ids_to_rerun(root, history.has_failed)):
             complain("none of these tests failed last time, so --last-failed takes them all")
     if configuration.shard is not None:
         from paramixel.discovery.shard import shard_durations, sharded
@@ -84,8 +90,12 @@ def narrow(root: Parallel, configuration: Configuration, history: History) -> Pa
         shard = sharded(root, configuration.shard, shard_durations(configuration))
         assert isinstance(shard, Parallel)
         root = shard
-    if not rerun:
+    if not (rerun or configuration.id):
         return root
-    from paramixel.discovery.prune import prune_to_ids
+    from paramixel.discovery.prune import prune_to_ids, unknown_ids
 
-    return prune_to_ids(root, rerun) or root.keeping({})
+    if configuration.shard is None and (missing := unknown_ids(root, configuration.id)):
+        raise ResolverException(f"none of the chosen tests has the id {missing[0]!r}")
+    for ids in filter(None, (configuration.id, rerun)):
+        root = prune_to_ids(root, ids) or root.keeping({})
+    return root

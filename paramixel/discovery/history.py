@@ -6,7 +6,7 @@ It only orders and narrows a run, so a cache that is missing, damaged or unwrita
 from __future__ import annotations
 
 import marshal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from paramixel.model.result import Result
 from paramixel.model.status import ABORTED
@@ -30,16 +30,22 @@ class History:
     durations: dict[str, float]
     """Seconds by id. A composite has the sum of its leaves, and whatever is quick is left out."""
     failed: set[str]
-    """The tests that failed or aborted the last time that they ran."""
+    """The tests that failed or aborted the last time that they ran, by `lasting_id`."""
     targets: list[str]
     """Those of recent runs, the latest first: where to look for an id that one of them printed."""
 
     def __init__(self, folder: str) -> None:
         self.cache = CacheFolder(folder)
+        self.lasting_id: Callable[[str], str] = str
         self._load()
 
-    def record(self, root: Result, *, partial: bool = False, targets: Sequence[str] = ()) -> None:
-        """Add a completed run. If it was `partial`, its composites may have lacked some children."""
+    def has_failed(self, id: str) -> bool:
+        return self.lasting_id(id) in self.failed
+
+    def record(
+        self, root: Result, *, partial: bool = False, cut: Container[str] = (), targets: Sequence[str] = ()
+    ) -> None:
+        """Add a completed run. If it was `partial`, composites may have lacked children; the `cut` did."""
         self._load()  # Another run may have ended meanwhile.
         before = self._encoded()
         for child in root.children:
@@ -47,8 +53,9 @@ class History:
         if len(self.durations) > _MOST_DURATIONS:
             self.durations = dict(sorted(self.durations.items(), key=lambda item: -item[1])[:_MOST_DURATIONS])
         if self.failed:
-            self.failed.difference_update(test.id for test in _tests(root) if test.ran)
-        self.failed.update(test.id for test in _to_rerun(root))
+            ran = (test.id for test in _tests(root) if test.ran and test.id not in cut)
+            self.failed.difference_update(map(self.lasting_id, ran))
+        self.failed.update(self.lasting_id(test.id) for test in _to_rerun(root))
         self.targets = list(dict.fromkeys([*targets, *self.targets]))[:_MOST_TARGETS]
         if (after := self._encoded()) != before:
             self.cache.write(_FILE, after)
@@ -104,7 +111,7 @@ def _to_rerun(result: Result) -> Iterable[Result]:
     if result.status.rank < ABORTED.rank:
         return ()
     bad = [child for child in result.children if child.status.rank >= ABORTED.rank]
-    is_cause = result.counted or not bad or any(child.role != "body" for child in bad)
+    is_cause = result.counted or result.timed_out or not bad or any(child.role != "body" for child in bad)
     if is_cause or result.kind not in _RERUN_IN_PART:
         return _tests(result)
     return [test for child in bad for test in _to_rerun(child)]

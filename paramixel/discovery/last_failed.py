@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Callable
 
 from paramixel.actions.container import Container
 from paramixel.discovery.order import body_slots
@@ -10,13 +10,13 @@ from paramixel.model.action import Action
 from paramixel.model.ids import child_ids, root_id
 
 
-def ids_to_rerun(root: Action, failed: Set[str]) -> list[str]:
-    """Those of `failed` that are in the tree, and the steps that they depend on. For `prune_to_ids`."""
-    return _needed(root, root_id(root), failed) if failed else []
+def ids_to_rerun(root: Action, failed: Callable[[str], bool]) -> list[str]:
+    """The ids in the tree that `failed`, and the steps that they depend on. For `prune_to_ids`."""
+    return _needed(root, root_id(root), failed)
 
 
-def _needed(action: Action, id: str, failed: Set[str]) -> list[str]:
-    if id in failed:
+def _needed(action: Action, id: str, failed: Callable[[str], bool]) -> list[str]:
+    if failed(id):
         return [id]
     if not action.children:
         return []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar, cast
 
 from paramixel.actions.base import Composite
@@ -45,6 +45,14 @@ def prune_to_ids(root: A, ids: Iterable[str]) -> A | None:
 def prune_to_nodes(root: A, is_chosen: Callable[[str, Action, bool], bool]) -> A | None:
     """As `prune`, keeping whole each node for which `is_chosen(id, action, in_hook)` holds."""
     return cast("A | None", _remainder(root, [root_id(root)], is_chosen, False))
+
+
+def cut_ids(action: Action, id: str) -> Iterator[str]:
+    """Those of the composites that pruning has left only a part of."""
+    if getattr(action, "was_cut", False):
+        yield id
+        for child_id, child in zip(child_ids(id, action), action.children, strict=False):
+            yield from cut_ids(child, child_id)
 
 
 def unknown_ids(root: Action, ids: Iterable[str]) -> list[str]:
@@ -108,4 +116,5 @@ def _remainder(
     start = len(id_prefix(ids[0]))
     if isinstance(action, Container) and action.after is not None:
         action = action.replace(after=with_segment(action.after, slot_ids[count - 1][start:]))
-    return action.keeping({slot: with_segment(child, slot_ids[slot][start:]) for slot, child in kept.items()})
+    kept = {slot: with_segment(child, slot_ids[slot][start:]) for slot, child in kept.items()}
+    return action.keeping(kept).replace(was_cut=True)

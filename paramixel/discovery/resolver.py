@@ -61,7 +61,7 @@ class Resolver:
         selector = selector or Selector()
         with rare_garbage_collection():
             root = self._tree_of(texts, selector, list(search))
-            return _selected(root, selector) or root.keeping({})
+            return (_selected(root, selector) or root.keeping({})).replace(discovered_in=tuple(texts))
 
     def _tree_of(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
         settings = self.configuration

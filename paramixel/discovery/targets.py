@@ -74,11 +74,13 @@ class Targets:
         likely = [source for source in own if source.member or is_test_file(os.path.basename(source.file))]
         yield with_names([source._replace(member=()) for source in likely])
         search = [text for text in search if not text.endswith(".py") or os.path.exists(text)]
-        for texts in search, default_targets():
+        # The latest by itself first: beside others, its modules and actions may be named otherwise.
+        default = default_targets()
+        for texts in search[:1], search, default:
             try:
                 sources = Targets(texts, self._guard, self._ignore).sources
             except ResolverException:
-                if texts is search:  # What an earlier run was given may be gone.
+                if texts is not default:  # What an earlier run was given may be gone.
                     continue
                 raise
             yield [s for s in sources if any(f"{name}.".startswith(f"{s.name}.") for name in names)]

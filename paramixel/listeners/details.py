@@ -41,7 +41,7 @@ def details(result: Result) -> str:
 
 def rerun(report: Report, result: Result, encoding: str = "utf-8") -> str:
     """Only a tree that discovery built can be selected from on the command line."""
-    return rerun_command(result, report.configuration, encoding) if report.root.id == UNNAMED_ROOT else ""
+    return rerun_command(result, report, encoding) if report.root.id == UNNAMED_ROOT else ""
 
 
 def section(report: Report, result: Result, layout: Layout, remark: str = "") -> str:

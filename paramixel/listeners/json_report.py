@@ -30,6 +30,7 @@ def render(report: Report) -> Iterator[str]:
         "counts": report.counts,
         "errors": report.errors,
         "warnings": report.warnings,
+        "targets": report.targets,
         **{name: getattr(report, name) for name in RUN_FIELDS},
         **{name: getattr(report.configuration, name) for name in SETTINGS},
     }

@@ -29,7 +29,7 @@ _RUN_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("failure_on_skip", "failure_on_abort"), (bool,)),
     **dict.fromkeys(("started_at", "duration", "slow"), _NUMBER),
     **dict.fromkeys(("planned", "signal", "processes", "shuffle"), (int,)),
-    **dict.fromkeys(("errors", "warnings", "shard"), (list,)),
+    **dict.fromkeys(("errors", "warnings", "targets", "shard"), (list,)),
     **dict.fromkeys(("root", "counts"), (dict,)),
 }
 _STATUSES = {str(status): status for status in BY_RANK}
@@ -71,6 +71,7 @@ def _report(data: Any) -> Report:
     vars(report).update({name: fields[name] for name in RUN_FIELDS if name in fields})
     report.errors = [str(error) for error in fields.get("errors", ())]
     report.warnings = [str(warning) for warning in fields.get("warnings", ())]
+    report.targets = [str(target) for target in fields.get("targets", ())]
     recount(report, _result(fields["root"], None))
     if not report.tests:
         report.conclude(report.root)

@@ -79,7 +79,7 @@ def _merged_run(named: list[tuple[Report, str]]) -> Report:
         failure_on_abort=any(one.failure_on_abort for one in settings),
     )
     merged = Report(configuration, sum(report.planned for report in reports))
-    merged.start_method = reports[0].start_method
+    merged.start_method, merged.targets = reports[0].start_method, reports[0].targets
     merged.started_at = min(report.started_at for report in reports)
     merged.duration = max(report.duration for report in reports)
     for report, path in named:

@@ -8,33 +8,52 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from paramixel.listeners.rerun_ids import stands_alone
 from paramixel.listeners.text import safe_line
 
 if TYPE_CHECKING:
     from paramixel.model.configuration import Configuration
+    from paramixel.model.report import Report
     from paramixel.model.result import Result
 
 _MOST_STEPS = 8
+_MOST_TARGETS = 8
 
 
-def rerun_command(result: Result, configuration: Configuration, encoding: str) -> str:
-    """It names the steps that the result counts on too.
+def rerun_command(result: Result, report: Report, encoding: str) -> str:
+    ids, targets = _ids(result, encoding), list(report.targets)
+    if not ids:
+        return ""
+    words = list(_flags(result, report.configuration))
+    if len(targets) > _MOST_TARGETS or all(stands_alone(id, targets) for id in ids):
+        targets, ids = ids, []
+    if ids or not all("::" in target for target in targets):  # Then folders may be searched.
+        words += (_option("--ignore", path, encoding) for path in report.configuration.ignore)
+    words += (_option("--id", id, encoding) for id in ids)
+    if any(target.startswith("-") for target in targets):
+        words.append("--")
+    return " ".join(["paramixel run", *words, *(_quoted(target, encoding) for target in targets)])
 
-    For a hook, an id that no command line can hold, or too many steps, it names an ancestor instead.
+
+def _option(name: str, value: str, encoding: str) -> str:
+    return f"{name} {_quoted(value, encoding)}"
+
+
+def _ids(result: Result, encoding: str) -> list[str]:
+    """With the steps that the result counts on, and all that shared a Timeout which ran out.
+
+    For a hook, an id that no command line can hold, or too many steps, an ancestor stands in.
     """
-    flags = list(_flags(result, configuration))
     ids: list[str] = []
     while (parent := result.parent) is not None:
-        if not ids and not result.in_hook:
+        if (not ids or (result.kind == "timeout" and result.timed_out)) and not result.in_hook:
             ids = [result.id]
         if ids and parent.dependent:
             ids = [*islice(_earlier_steps(result, parent), _MOST_STEPS), *ids]
         if len(ids) > _MOST_STEPS or not all(_quoted(id, encoding) for id in ids):
             ids = []
         result = parent
-    if any(id.startswith("-") for id in ids):
-        flags.append("--")
-    return " ".join(["paramixel run", *flags, *(_quoted(id, encoding) for id in ids)]) if ids else ""
+    return ids
 
 
 def _earlier_steps(step: Result, sequence: Result) -> Iterator[str]:

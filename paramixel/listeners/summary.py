@@ -83,8 +83,9 @@ def summary_text(report: Report, layout: Layout) -> Iterator[str]:
     for error in report.errors:
         yield layout.notice("ERROR", safe_block(error))
     if report.cancelled:
-        not_run = counted(sum(not test.ran for test in report.tests), "test")
-        yield layout.notice("Cancelled", f"by {safe_line(report.cancelled)}: {not_run} did not run")
+        not_run = sum(not test.ran for test in report.tests)
+        left_out = f": {counted(not_run, 'test')} did not run" if not_run else ""
+        yield layout.notice("Cancelled", f"by {safe_line(report.cancelled)}{left_out}")
     elif report.exit_code and not (failures or report.errors):
         yield layout.notice("ERROR", "a skip fails this run (--failure-on-skip)")
     label = layout.label("Summary", like="FAIL" if report.exit_code else "PASS")

@@ -57,6 +57,7 @@ class Configuration(Mapping[str, Any]):
     failure_on_abort: bool = _setting(True, forms.switch)
 
     keyword: tuple[str, ...] = _setting((), forms.several(forms.text))
+    id: tuple[str, ...] = _setting((), forms.several(forms.text))
     tag: tuple[str, ...] = _setting((), forms.several(forms.regex))
     package: tuple[str, ...] = _setting((), forms.several(forms.regex))
     class_: tuple[str, ...] = _setting((), forms.several(forms.regex))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from paramixel.model.configuration import Configuration
 from paramixel.model.counting import counted
 from paramixel.model.result import Result
@@ -23,6 +25,8 @@ class Report:
         self.configuration = configuration
         self.planned = planned
         """How many tests the tree declares. Loops and `run_async` can make the true count differ."""
+        self.targets: Sequence[str] = ()
+        """What its tests were discovered from. Its ids hold for these."""
         self.start_method = ""
         self.start_reason = ""
         """Why `auto` did not fork."""

@@ -149,11 +149,43 @@ def test_bytecode_is_kept_in_the_cache_when_python_writes_none(project):
     assert "assert 2 == 1" in project.run("run", env=env, code=1).stdout
 
 
-def test_the_rerun_command_of_a_step_runs_those_before_it(project):
-    project.factory(TREE, SWITCHED)
-    output = project.run("run", "--report", "out.json", env={"FAIL": "two"}, code=1).stdout
-    command = output.partition("rerun: paramixel ")[2].partition("\n")[0]
-    assert command in project.run("report", "out.json", code=1).stdout
-    project.take_log()
-    project.run(*command.split())
-    assert project.take_log() == ["one", "two"]
+def test_a_run_of_part_of_a_loop_does_not_clear_its_failure(project):
+    loop = "px.Repeat('loop', px.Parallel('p', [test('good'), test('bad')]), times=2)"
+    project.factory(f"px.Parallel('r', [{loop}, test('other')])", SWITCHED)
+    project.run("run", env={"FAIL": "bad other"}, code=1)
+    project.run("run", "-k", "good")
+    assert "r/loop/p/bad" in project.listed("--last-failed")
+    project.run("run", "r/loop")
+    assert project.listed("--last-failed") == ["r/other"]
+
+
+def test_last_failed_takes_all_that_shared_a_time_limit(project):
+    steps = "px.Sequential('s', [test('quick'), px.Direct('slow', lambda: time.sleep(60))], dependent=False)"
+    project.factory(f"px.Parallel('r', [px.Timeout('t', {steps}, seconds=0.3), test('other')])", SWITCHED)
+    assert "rerun: paramixel run r/t\n" in project.run("run", code=1).stdout
+    assert project.listed("--last-failed") == ["r/t/s/quick", "r/t/s/slow"]
+
+
+CASE = """
+    import os, unittest
+    class T(unittest.TestCase):
+        def test_x(self): assert not any(part in __file__ for part in os.environ.get("FAIL", "").split())
+        def test_y(self): pass
+"""
+
+
+def test_a_failure_is_remembered_under_either_framework(project):
+    project.write("tests/test_case.py", CASE)
+    project.write("tests/test_plain.py", "def test_it(): pass")
+    project.run("run", "tests/test_case.py", env={"FAIL": "case.py"}, code=1)
+    assert project.listed("--last-failed") == ["tests/test_case.py::T::test_x"]
+    project.run("run")
+    assert History(project.folder / ".paramixel_cache").failed == set()
+
+
+def test_a_pass_does_not_clear_the_failure_of_a_namesake(project):
+    project.write("tests/fast/test_api.py", CASE)
+    project.write("tests/wide/test_api.py", CASE)
+    project.run("run", "tests/wide", env={"FAIL": "/wide/"}, code=1)
+    project.run("run", "tests/fast")
+    assert project.listed("--last-failed") == ["tests.wide.test_api.T.test_x"]

@@ -92,6 +92,13 @@ def check_shards(root, total):
                 assert [fn for _, fn in declared(node)] == [fn for _, fn in declared(original)]
 
 
+def test_steps_that_share_a_time_limit_stay_on_one_shard():
+    steps = px.Timeout("t", px.Sequential("s", leaves(4), dependent=False), seconds=1)
+    assert sorted(len(ids(part)) for part in shards(px.Parallel("r", [steps]), 2)) == [0, 4]
+    units = px.Timeout("t", px.Parallel("p", leaves(4)), seconds=1)
+    assert [len(ids(part)) for part in shards(px.Parallel("r", [units]), 2)] == [2, 2]
+
+
 def test_a_shuffle_keeps_each_tests_id():
     for seed in range(200):
         root = random_tree(random.Random(seed))
@@ -154,4 +161,4 @@ def test_a_seed_keeps_the_order_of_a_selection():
 def test_a_failed_step_is_rerun_with_those_before_it():
     steps = px.Sequential("s", [leaf("a"), px.Parallel("p", leaves(2)), leaf("z")])
     root = px.Parallel("r", [steps, leaf("other")])
-    assert ids_to_rerun(root, {"r/s/p/t01", "r/gone"}) == ["r/s/a", "r/s/p/t01"]
+    assert ids_to_rerun(root, {"r/s/p/t01", "r/gone"}.__contains__) == ["r/s/a", "r/s/p/t01"]
