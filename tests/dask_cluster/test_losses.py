@@ -60,12 +60,14 @@ def test_the_loss_of_the_scheduler_ends_the_run(own_cluster, suite, log):
     process = suite.start(
         "run", "--dask", cluster.address, "--report", "out.json", env={"PARAMIXEL_SLOW": "0.2"}
     )
-    slow = (line for line in process.stdout if "SLOW" in line)
-    assert next(slow) and next(slow)
+    # A test is named again each time its age doubles, so two lines may be about the same one.
+    slow = (line.split()[-1] for line in process.stdout if "SLOW" in line)
+    first = next(slow)
+    assert any(name != first for name in slow)
     scheduler, *others = cluster.processes()
     scheduler.kill()
     assert suite.finish(process).returncode == 1
-    assert suite.statuses("stuck") == ["failed"]
+    assert [test["status"] for test in suite.results()["p"]["children"]] == ["failed", "failed", "skipped"]
     assert suite.report()["counts"]["passed"] == 0
     assert "the Dask scheduler was lost and no worker is left" in str(suite.report()["errors"])
     wait_until(lambda: all(is_gone(each.pid) for each in others) and not leftovers(cluster))
