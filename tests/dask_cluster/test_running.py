@@ -240,8 +240,8 @@ def test_nothing_is_left_when_the_client_is_killed(cluster, suite, log, ending):
         import subprocess
         def stuck():
             log(subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
-            log(os.getpid())
             try:
+                log(os.getpid())
                 hang()
             finally:
                 log("interrupted")
