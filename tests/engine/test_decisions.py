@@ -3,6 +3,7 @@
 import pytest
 
 import paramixel as px
+from paramixel.actions.parallel import Group
 from paramixel.engine.aggregator import OutOfOrder
 from paramixel.engine.audience import Audience
 from paramixel.engine.engine import Engine
@@ -74,6 +75,13 @@ def test_a_test_that_had_not_started_is_not_blamed():
     assert rig.at(3, 0, SEGFAULT)[0][-2:] == ["launch", "send"]
     assert rig.orders[-1][2].units[0].slots == range(1, 2)
     assert "root/first" in rig.report.errors[0]
+
+
+@pytest.mark.parametrize(("age", "is_split"), [(0.05, False), (1, True)])
+def test_a_file_is_split_only_once_it_has_shown_itself_slow(age, is_split):
+    rig = Rig(Group("file", [px.Noop("t")] * 50, ordered=True), processes=2)
+    rig.at(1, 0, events.Ready(1), events.Started((0, 0), 1, None))
+    assert ("reclaim" in rig.at(1 + age)[0]) == is_split
 
 
 def test_workers_that_keep_dying_at_birth_end_the_run():

@@ -7,6 +7,7 @@ import pytest
 
 import paramixel as px
 from paramixel.actions.parallel import Group
+from paramixel.engine import stealing
 from tests.engine.trees import build, random_tree
 from tests.helpers import Log, by_name, run, segfault, statuses, wait_until
 
@@ -141,9 +142,13 @@ def test_a_quick_test_does_not_wait_behind_a_slow_one(log):
     assert run(px.Parallel("root", [*quick, slow, *quick])).counts["passed"] == 601
 
 
-def test_a_quick_file_is_never_split_and_a_slow_one_is(log):
+def test_a_quick_file_is_never_split_and_a_slow_one_is(log, monkeypatch):
     quick = [Group(f"file{number}", [px.Noop("t")] * 50, ordered=True) for number in range(6)]
-    for file in run(px.Parallel("root", quick), processes=4).root.children:
+    with monkeypatch.context() as patch:
+        # Or a worker that a busy machine holds up would make its file a slow one.
+        patch.setattr(stealing, "FILE_PATIENCE", 600)
+        report = run(px.Parallel("root", quick), processes=4)
+    for file in report.root.children:
         assert len({test.pid for test in file.children}) == 1
     assert run(Group("file", [meeting(log, 2)] * 2, ordered=True)).counts["passed"] == 2
 
