@@ -111,15 +111,20 @@ def test_a_suite_of_its_own_is_resumed(suite, mode):
 def test_teardown_follows_a_time_limit(suite):
     suite.write("""
         import asyncio
+        def reached():
+            with open("hangs", "a") as file: file.write("x")
         class A(unittest.TestCase):
             def setUp(self): self.addCleanup(log, "cleanup")
             def tearDown(self): log("down")
             @unittest.expectedFailure
             def test_hangs(self):
-                with self.subTest(): time.sleep(60)
+                with self.subTest():
+                    reached()
+                    time.sleep(60)
         class B(unittest.TestCase):
             def setUp(self):
                 self.addCleanup(log, "set-up cleanup")
+                reached()
                 time.sleep(60)
             def tearDown(self): log("never")
             def test_set_up_hangs(self): log("never")
@@ -128,15 +133,23 @@ def test_teardown_follows_a_time_limit(suite):
             async def note(self): log("async cleanup")
             async def test_awaits(self):
                 self.addAsyncCleanup(self.note)
+                reached()
                 await asyncio.sleep(60)
         class D(unittest.TestCase):
             @classmethod
             def setUpClass(cls):
                 cls.addClassCleanup(log, "class cleanup")
+                reached()
                 time.sleep(60)
             def test_never(self): log("never")
     """)
-    run = suite.run("--timeout", "0.5", "--split", "file")
+    # Again with a longer limit if a busy machine kept a test from reaching its hang.
+    for limit in ("0.5", "3", "12"):
+        for name in ("log", "hangs"):
+            (suite.folder / name).write_text("")
+        run = suite.run("--timeout", limit, "--split", "file")
+        if (suite.folder / "hangs").read_text() == "xxxx":
+            break
     assert suite.take_log() == [
         "down",
         "cleanup",
