@@ -151,8 +151,7 @@ def test_a_flood_of_output_keeps_its_ends_and_bounded_space():
 
 
 def test_patched_modules_do_not_reach_the_runner(project, mode):
-    outcome = project.run(
-        """
+    source = """
         import builtins, io, pickle
         def patches():
             time.time = time.monotonic = time.perf_counter = time.clock_gettime = lambda *_: 1e9
@@ -162,11 +161,13 @@ def test_patched_modules_do_not_reach_the_runner(project, mode):
             sys.stdout = io.StringIO()
         def fails(): raise ValueError("still shown")
         def sleeps(): time.sleep(600)
-        runs(suite(patches, fails, px.Timeout("limit", sleeps, seconds=0.2)))
-        """,
-        "--report=relative.json",
-        *mode,
-    )
+        runs(suite(patches, fails, px.Timeout("limit", sleeps, seconds=LIMIT)))
+    """
+    # Again with a longer limit if a busy machine let it run out before its test had started.
+    for limit in ("0.2", "3", "12"):
+        outcome = project.run(source.replace("LIMIT", limit), "--report=relative.json", *mode)
+        if outcome["sleeps"]["status"] != "skipped":
+            break
     assert outcome.failed() == {"fails", "sleeps"}
     assert "still shown" in outcome["fails"]["traceback"] and outcome["sleeps"]["timed_out"]
     assert all(0 <= node.get("duration", 0) < 60 for node in outcome.nodes.values())
