@@ -68,7 +68,8 @@ class CaptureFiles:
         return size if size and pread(self.stack, 1, size - 1) != b"\0" else 0
 
     def drop_stack(self) -> None:
-        ftruncate(self.stack, pread(self.stack, KEPT, 0).rfind(b"\0") + 1)
+        if self.stack_size():
+            ftruncate(self.stack, pread(self.stack, KEPT, 0).rfind(b"\0") + 1)
 
     def drop_fatal_error(self) -> None:
         text = pread(self.stack, 2 * KEPT, 0)
@@ -76,21 +77,22 @@ class CaptureFiles:
         if start >= 0:
             ftruncate(self.stack, start)
 
-    def take_stack(self) -> str:
-        return self._take_word_and_stack()[1]
+    def read_stack(self) -> str:
+        return self._word_and_stack()[1]
 
-    def _take_word_and_stack(self) -> tuple[str, str]:
+    def _word_and_stack(self) -> tuple[str, str]:
         size = lseek(self.stack, 0, SEEK_END)
         if not size:
             return "", ""
         from paramixel.process.stack_dump import readable
 
-        word, _, dump = _take(self.stack, size).rpartition("\0")
+        word, _, dump = read_between(self.stack, 0, size).rpartition("\0")
         return word, readable(dump)
 
     def take_remains(self) -> Fields:
         """What a dead process left."""
-        (word, stack), remains = self._take_word_and_stack(), self.take_output() or {}
+        (word, stack), remains = self._word_and_stack(), self.take_output() or {}
+        self.leave_word("")
         # Py_FatalError writes the stack itself, to stderr, and switches faulthandler off.
         if not stack and FATAL in remains.get("stderr", ""):
             from paramixel.process.stack_dump import split_off

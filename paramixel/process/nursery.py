@@ -103,6 +103,7 @@ class Nursery:
             if order == KILL:
                 self._kill(pid, self._children[pid])
             elif order == INTERRUPT:
+                self._children[pid].files.drop_stack()  # It would pass for the answer to this stop.
                 children.interrupt(pid, linux.INTERRUPT)
 
     def _kill(self, pid: int, child: _Child) -> None:

@@ -54,6 +54,8 @@ def overrule(frame: Frame, status: Status, overran: float | None, ended: float) 
     if worker.channels is not None:
         worker.request(Reprieve)  # A kill that is on its way must find this node running, and not the next.
     stuck_at = where_it_was_stuck(frame)
+    if (stuck_at or frame.leaf) and worker.files is not None:
+        worker.files.leave_word("")  # Only now, so that the dump is still there if we are killed before.
     if stop.kind == "cancel":
         if frame.leaf and not stuck_at:
             return status
@@ -76,9 +78,8 @@ def where_it_was_stuck(frame: Frame) -> str:
         return str(frame.fields.pop("stuck_at"))
     from paramixel.worker.tracebacks import render
 
-    # The dump is taken last, so that it is still there if we are killed meanwhile.
     files, raised = frame.worker.files, frame.interruption and render(frame.interruption)
-    dump = files.take_stack() if files is not None and (frame.leaf or raised) else ""
+    dump = files.read_stack() if files is not None and (frame.leaf or raised) else ""
     # A dump also has the other threads, but the exception has the carets.
     return raised if raised and "Another thread" not in dump else dump
 

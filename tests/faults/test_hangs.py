@@ -37,6 +37,31 @@ def test_a_limit_ends_whatever_a_test_is_stuck_in(project, mode):
     assert project.log.lines() == ["after"] * 6
 
 
+def test_an_earlier_time_limit_does_not_cost_a_test_its_stack(project, mode):
+    outcome = project.run(
+        """
+        def holds_gil(): faulty.hold_gil()
+        waiting = px.Timeout("first", px.Parallel("p", [hang, hang]), seconds=0.3)
+        runs(suite(waiting, px.Timeout("second", holds_gil, seconds=1)))
+        """,
+        *("--grace=0.2", *mode),
+    )
+    assert "in holds_gil" in outcome["holds_gil"]["traceback"]
+
+
+def test_an_isolated_test_that_is_killed_as_it_exits_keeps_its_stack(project):
+    outcome = project.run(
+        """
+        def lingers():
+            atexit.register(time.sleep, 600)
+            hang()
+        runs(suite(px.Timeout("t", lingers, seconds=1)))
+        """,
+        *("--grace=0.2", "--isolate"),
+    )
+    assert "in lingers" in outcome["lingers"]["traceback"]
+
+
 def test_taking_the_stack_does_not_crash_a_test_with_a_busy_thread(project):
     outcome = project.run(
         """
