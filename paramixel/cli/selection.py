@@ -77,7 +77,9 @@ def discover(
 
 
 def narrow(root: Parallel, configuration: Configuration, history: History) -> Parallel:
-    """Take the shard, and only then the ids and the last failures: those differ from machine to machine."""
+    """Take the shard before the last failures: those differ from machine to machine."""
+    if configuration.id:
+        root = _with_ids(root, configuration.id)
     rerun = []
     if configuration.last_failed:
         from paramixel.discovery.last_failed import ids_to_rerun
@@ -90,12 +92,17 @@ def narrow(root: Parallel, configuration: Configuration, history: History) -> Pa
         shard = sharded(root, configuration.shard, shard_durations(configuration))
         assert isinstance(shard, Parallel)
         root = shard
-    if not (rerun or configuration.id):
+    if not rerun:
         return root
+    from paramixel.discovery.prune import prune_to_ids
+
+    return prune_to_ids(root, rerun) or root.keeping({})
+
+
+def _with_ids(root: Parallel, ids: Sequence[str]) -> Parallel:
     from paramixel.discovery.prune import prune_to_ids, unknown_ids
 
-    if configuration.shard is None and (missing := unknown_ids(root, configuration.id)):
+    # pytest's tree is one shard's already, and the id may be in another.
+    if not getattr(root, "taken_shard", None) and (missing := unknown_ids(root, ids)):
         raise ResolverException(f"none of the chosen tests has the id {missing[0]!r}")
-    for ids in filter(None, (configuration.id, rerun)):
-        root = prune_to_ids(root, ids) or root.keeping({})
-    return root
+    return prune_to_ids(root, ids) or root.keeping({})

@@ -76,6 +76,22 @@ def test_an_id_is_looked_for_in_the_latest_target_first(project):
     project.run("run", "test_api.T.test_x", code=1)
 
 
-def test_an_unknown_id_is_an_error(project):
+@pytest.mark.parametrize("shard", [[], ["--shard", "1/2"]])
+def test_an_unknown_id_is_an_error(project, shard):
     project.factory("px.Noop('it')")
-    assert "has the id 'other'" in project.run("run", "--id", "it", "--id", "other", code=2).stderr
+    assert "has the id 'other'" in project.run("run", "--id", "it", "--id", "other", *shard, code=2).stderr
+
+
+def test_last_failed_looks_only_at_the_chosen_ids(project):
+    project.factory(TREE, SWITCHED)
+    project.run("run", env={"FAIL": "a"}, code=1)
+    assert project.listed("--id", "r/b", "--last-failed") == ["r/b"]
+
+
+@pytest.mark.parametrize("test", [CASE, "def test_x(): assert {}"], ids=["unittest", "pytest"])
+def test_of_many_targets_only_the_tests_file_is_repeated(project, test):
+    project.write("part/pytest.ini", "[pytest]")
+    files = [f"part/tests/test_{number}.py" for number in range(12)]
+    for number, file in enumerate(files):
+        project.write(file, test.format(number != 1))
+    assert assert_reruns_one_failure(project, *files)[3:] == ["part/tests/test_1.py"]
