@@ -67,10 +67,10 @@ class Runner:
         root = as_action(action)
         hooks = hooks or getattr(root, "worker_hooks", None) or WorkerHooks()
         remotes: set[RemoteScheduler] = set()
-        targets = getattr(root, "discovered_in", ())
+        place = getattr(root, "discovered_in", ("", ()))
         root, planned = self._arrange(root, remotes)
         report = self.report = Report(settings, planned)
-        report.targets = targets
+        report.folder, report.targets = place
         audience = Audience(self._listener or _default_listener(), report.warnings.append)
         if not settings.processes:
             audience.expect_other_threads()

@@ -37,10 +37,12 @@ def perform(order: Order, process: MainProcess) -> int:
         check_report_paths(configuration.report)
     history = History(configuration.cache_dir)
     RewritingLoader.spare_cache = history.cache
+    # Now, since an import may change the directory.
     targets_are_paths = all(map(os.path.exists, targets))
+    places = targets or tuple(default_targets(with_testpaths=False))
     prepare_to_import(configuration)
     listener = _listener(configuration, process)
-    run = partial(_run, targets, targets_are_paths, configuration, history, listener, process)
+    run = partial(_run, places, targets_are_paths, configuration, history, listener, process)
     return discover(targets, configuration, history, process.note_import, run)
 
 
@@ -67,8 +69,6 @@ def _run(
     report = runner.report
     is_whole = targets_are_paths and root is found and not (report.cancelled or _selects(configuration))
     places = targets if targets_are_paths else _without_ids(targets, result)
-    if not targets:
-        places = tuple(default_targets(with_testpaths=False))
     cut: set[str] = set()
     if not is_whole:
         from paramixel.discovery.prune import cut_ids

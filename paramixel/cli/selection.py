@@ -40,7 +40,7 @@ def discover(
     keywords = configuration.keyword
     either = " or ".join(f"({each})" if len(keywords) > 1 else each for each in keywords)
     selector = Selector(either, configuration.tag, configuration.package, configuration.class_)
-    path, imported = sys.path[:], set[str]()
+    folder, path, imported = os.getcwd(), sys.path[:], set[str]()
 
     def note_import(file: str | None) -> None:
         if file:
@@ -55,7 +55,7 @@ def discover(
             raise
         reason = str(need)
     else:
-        history.lasting_id = LastingIds()
+        history.lasting_id = LastingIds(folder)
         return use(found, None)
     from importlib.util import find_spec
 
@@ -68,8 +68,8 @@ def discover(
     from paramixel.discovery.forgetting import forget_imports
 
     def use_with_pytest(found: Parallel, conductor: Conductor) -> int:
-        history.lasting_id = LastingIds(str(conductor.session.config.rootpath))
-        return use(found.replace(discovered_in=tuple(targets)), conductor)
+        history.lasting_id = LastingIds(folder, str(conductor.session.config.rootpath))
+        return use(found.replace(discovered_in=(folder, targets)), conductor)
 
     sys.path[:] = path
     forget_imports(imported)

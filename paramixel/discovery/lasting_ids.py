@@ -7,9 +7,10 @@ import sys
 
 
 class LastingIds:
-    """A unittest or pytest test is named like a pytest node, from the working directory."""
+    """A unittest or pytest test is named like a pytest node, from the `folder` where the run began."""
 
-    def __init__(self, pytest_root: str | None = None) -> None:
+    def __init__(self, folder: str, pytest_root: str | None = None) -> None:
+        self._folder = folder
         self._pytest_root = pytest_root
         self._files: dict[str, str] = {}
 
@@ -29,4 +30,4 @@ class LastingIds:
             file = os.path.join(self._pytest_root, place)
         else:
             file = getattr(sys.modules.get(place), "__dict__", {}).get("__file__") or ""
-        return os.path.relpath(file) if os.path.isfile(file) else ""
+        return os.path.relpath(file, self._folder) if os.path.isabs(file) and os.path.isfile(file) else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -58,10 +59,10 @@ class Resolver:
         if self.configuration.framework == "pytest":
             raise NeedsPytest("the framework is set to pytest")
         texts = [str(target) for target in ([targets] if isinstance(targets, str) else targets)]
-        selector = selector or Selector()
+        selector, place = selector or Selector(), (os.getcwd(), texts)
         with rare_garbage_collection():
             root = self._tree_of(texts, selector, list(search))
-            return (_selected(root, selector) or root.keeping({})).replace(discovered_in=tuple(texts))
+            return (_selected(root, selector) or root.keeping({})).replace(discovered_in=place)
 
     def _tree_of(self, texts: list[str], selector: Selector, search: list[str]) -> Parallel:
         settings = self.configuration

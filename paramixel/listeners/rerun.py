@@ -29,7 +29,7 @@ def rerun_command(result: Result, report: Report, encoding: str) -> str:
     if len(targets) > _MOST_TARGETS:  # As from a shell's glob.
         names = set(re.split(r"[./:]", ids[0]))
         targets = [each for each in targets if os.path.basename(each).removesuffix(".py") in names] or ids
-    if all(stands_alone(id, targets) for id in ids):
+    if all(stands_alone(id, targets, os.path.abspath(report.folder)) for id in ids):
         targets, ids = ids, []
     if ids or not all("::" in target for target in targets):  # Then folders may be searched.
         words += (_option("--ignore", path, encoding) for path in report.configuration.ignore)

@@ -25,6 +25,8 @@ class Report:
         self.configuration = configuration
         self.planned = planned
         """How many tests the tree declares. Loops and `run_async` can make the true count differ."""
+        self.folder = ""
+        """The working directory before any test was imported, if that is known."""
         self.targets: Sequence[str] = ()
         """What its tests were discovered from. Its ids hold for these."""
         self.start_method = ""

@@ -95,3 +95,12 @@ def test_of_many_targets_only_the_tests_file_is_repeated(project, test):
     for number, file in enumerate(files):
         project.write(file, test.format(number != 1))
     assert assert_reruns_one_failure(project, *files)[3:] == ["part/tests/test_1.py"]
+
+
+@pytest.mark.parametrize("framework", ["unittest", "pytest"])
+def test_the_working_directory_may_be_left_and_deleted(project, framework):
+    leave = "import os\ndef leave(): os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')\n"
+    project.write("tests/test_it.py", leave + CASE.format("leave()") + "\n    def test_y(self): pass")
+    done = project.run("run", "-n0", "--framework", framework, code=1)
+    assert rerun_in(done.stdout)[-1].endswith("test_x") and "Error" not in done.stderr
+    assert [id[-6:] for id in project.listed("--last-failed", "--framework", framework)] == ["test_x"]
