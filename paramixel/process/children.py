@@ -114,7 +114,8 @@ def end_descendants(patience: float) -> list[Leaked]:
         for process in descendants():
             try:
                 command = " ".join(process.cmdline())
-                tidying = any(mark in command for mark in _ENDS_BY_ITSELF)
+                # A process loses its command line as it exits, some time before it is a zombie.
+                tidying = not command or any(mark in command for mark in _ENDS_BY_ITSELF)
                 if process.status() == psutil.STATUS_ZOMBIE or (tidying and clock() - began < 1):
                     continue
                 process.kill()

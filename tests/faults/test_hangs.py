@@ -344,6 +344,18 @@ def test_a_leaked_process_is_reported_and_ended(project, mode):
     assert "s/leaks" in first and "sleep 601" in first and "sleep 602" in second
 
 
+def test_a_process_with_no_command_line_as_on_its_way_out_is_ended_in_silence(project):
+    outcome = project.run(
+        """
+        def starts():
+            reading, writing = os.pipe()
+            subprocess.Popen([""], executable="cat", stdin=reading, pass_fds=[writing])
+        runs(suite(starts))
+        """
+    )
+    assert (outcome.code, outcome.report["warnings"]) == (0, [])
+
+
 def test_a_leak_is_never_blamed_on_a_later_test(project):
     outcome = project.run(
         """
