@@ -54,7 +54,7 @@ def test_any_other_death_of_the_main_process_fails(project, tree, setup, message
 @SENDERS
 @SIGNALS
 def test_a_signal_during_import(project, send, number):
-    project.factory(PASSES, "log('importing')\ntime.sleep(600)")
+    project.factory(PASSES, "log('importing')\nwhile True: time.sleep(0.05)")
     process = project.start("run")
     project.wait_for_log("importing")
     send(process.pid, number)
@@ -80,7 +80,7 @@ WAITS = """
     def stuck():
         log(os.getpid())
         log("running")
-        time.sleep(600)
+        while True: time.sleep(0.05)
     def after():
         log("tearing down")
         while not os.path.exists("go on"):

@@ -285,7 +285,7 @@ def db():
 def row(db):
     yield; log("row down")
 def test_first(): pass
-def test_hangs(row): log(f"pid {os.getpid()}"); log("stuck"); time.sleep(600)
+def test_hangs(row): log(f"pid {os.getpid()}"); log("stuck"); wait_for("never")
 def test_never(): log("never")
 """
 

@@ -95,7 +95,7 @@ def test_its_faults_are_reported(suite, body, counts, message):
 
 
 def test_it_is_torn_down_after_ctrl_c(suite):
-    suite.write(conftest=SERVER, test_a="def test_it(server): log('stuck'); time.sleep(600)")
+    suite.write(conftest=SERVER, test_a="def test_it(server): log('stuck'); wait_for('never')")
     process = suite.start(*PYTEST, "--processes=2")
     wait_until(lambda: "stuck" in suite.log.lines())
     process.send_signal(signal.SIGINT)

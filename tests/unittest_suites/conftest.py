@@ -13,6 +13,8 @@ def log(text):
         print(text, file=file)
 def crash():
     os.kill(os.getpid(), signal.SIGSEGV)
+def wait_for_a_signal():
+    while True: time.sleep(0.05)  # One long sleep would miss a signal that comes just as it begins.
 """
 
 

@@ -185,7 +185,7 @@ def test_teardown_follows_ctrl_c(suite):
             def tearDown(self): log("down")
             def test_1(self):
                 os.kill(int(os.environ["RUN_PID"]), signal.SIGINT)
-                time.sleep(60)
+                wait_for_a_signal()
             def test_2(self): log("never")
     """)
     assert suite.python("-c", TELLING_ITS_PID, "run").returncode == 130
@@ -198,7 +198,7 @@ def test_a_signal_runs_the_class_cleanups_that_a_test_has_added(suite):
             def test_1(self):
                 self.addClassCleanup(log, "cleaned")
                 os.kill(int(os.environ["RUN_PID"]), signal.SIGINT)
-                time.sleep(60)
+                wait_for_a_signal()
     """)
     assert suite.python("-c", TELLING_ITS_PID, "run").returncode == 130
     assert suite.take_log() == ["cleaned"]
@@ -210,7 +210,7 @@ def test_a_class_cleanup_that_crashes_after_a_stop_is_not_blamed_on_a_test(suite
             def test_1(self):
                 self.addClassCleanup(crash)
                 os.kill(int(os.environ["RUN_PID"]), signal.SIGINT)
-                time.sleep(60)
+                wait_for_a_signal()
     """)
     done = suite.python("-c", TELLING_ITS_PID, "run", "--report", "report.json")
     run = Run(json.loads((suite.folder / "report.json").read_text()), done)
